@@ -4,6 +4,7 @@ import argparse
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from scipy.stats import spearmanr
 from edgeagent.config.monitoring import BaselineConfig, MonitorSettings
 from edgeagent.learn.default_model import build
 from edgeagent.learn.model import Model
-from edgeagent.monitor.diagnosis import diagnose_blocks
+from edgeagent.monitor.diagnosis import Healthy, diagnose_blocks
 from edgeagent.monitor.point import PointMonitor
 from edgeagent.monitor.reading import Verdict
 from edgeagent.recordings.manifest import Entry, read_manifest
@@ -64,7 +65,9 @@ def adi_against_baseline(data: Path, model: Model | None, load: str) -> dict[str
     for name, (entry, block) in records.items():
         healthy = records[f"{name[:4]}_GoB_GS_BaLo_WA_{load}.mat"][1]
         if block is not healthy:
-            state = diagnose_blocks([block], MonitorSettings(), None, [healthy], stand_in=model).state
+            state = diagnose_blocks(
+                [block], MonitorSettings(), None, Healthy(partial(list, [healthy])), stand_in=model
+            ).state
             ratio = block.samples.std() / healthy.samples.std()
             warns = {"records": True, "edgeagent": state in TROUBLED}
             for method, warned in (warns | {rule: ratio > most for rule, most in RMS_RULES.items()}).items():

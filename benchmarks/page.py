@@ -21,13 +21,14 @@ import psutil
 from edgeagent.config.viewing import WebConfig
 from edgeagent.daemon.bus import iso_time
 from edgeagent.outputs.messages import encode
-from edgeagent.outputs.spectra import pack, setup_of, spectra_of
+from edgeagent.outputs.spectra import measured_spectra, pack, setup_of
 from edgeagent.outputs.trends import values_of
 from edgeagent.states import BEARING_FAULTS
 from edgeagent.storage import trend_rows
 from edgeagent.storage.history import SAVE_INTERVAL_S
 from edgeagent.storage.spectra import Entry
-from edgeagent.storage.trend_rows import DAY_S, HOUR_S, MINUTE_S, TrendRow
+from edgeagent.storage.trend_rows import TrendRow
+from edgeagent.units import DAY_S, HOUR_S, MINUTE_S
 from tests.support.processes import cpu_s, proportional_mb, wait_for
 from tests.support.views import (
     ALARM,
@@ -97,7 +98,7 @@ def fill_year(plant: Plant, now_s: float, names: Collection[str]) -> None:
     """Rows are written as a year would have left them, since playing 10 million minutes takes too long."""
     history, frame = plant.folder.history, machine_frame(0.3, axes=3)
     values = dict.fromkeys(trend_rows.LEVELS[:7], 1.2345) | values_of(measurement(**MEASURED))
-    content = pack(spectra_of(frame))
+    content = pack(measured_spectra(frame))
     hours = sorted({*range(48), *range(48, 14 * 24, 6), *range(14 * 24, 366 * 24, 24)}, reverse=True)
     for name in names:
         history.add(name, now_s, "ok", {})

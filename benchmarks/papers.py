@@ -13,6 +13,7 @@ import numpy as np
 
 from benchmarks.paper_rivals import rivals
 from benchmarks.paper_tasks import MDE, SIZES, TEN, TYPES, write_tasks
+from edgeagent.learn.distances import squared_distances
 from edgeagent.learn.evaluation import evaluate
 from edgeagent.learn.examples import Examples, Extractor, read_examples
 from edgeagent.learn.features import WindowSpec
@@ -65,7 +66,8 @@ class Trial(NamedTuple):
 
     def accuracy(self, classifier: Kelm | Pnn) -> float:
         labels, classes = np.unique(self.training.labels, return_inverse=True)
-        answers = classifier.fit(self.training.vectors, classes).predict(self.test.vectors)
+        squared = squared_distances(self.test.vectors, self.training.vectors)
+        answers = classifier.fit(self.training.vectors, classes).scores(squared).argmax(axis=1)
         return float(np.mean(labels[answers] == self.test.labels))
 
     def tuned_accuracy(self, name: OptimizerName | None) -> float:

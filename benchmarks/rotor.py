@@ -3,13 +3,14 @@
 import argparse
 from collections import Counter, defaultdict
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from benchmarks.detection import burst
 from edgeagent.config.monitoring import MonitorSettings
 from edgeagent.learn.default_model import build
 from edgeagent.learn.model import Model
-from edgeagent.monitor.diagnosis import diagnose_blocks
+from edgeagent.monitor.diagnosis import Healthy, diagnose_blocks
 from edgeagent.monitor.reading import Verdict
 from edgeagent.recordings.manifest import read_manifest
 
@@ -21,7 +22,9 @@ def adi_imbalance(data: Path, model: Model | None) -> Counter:
     named: Counter = Counter()
     for name, block in records.items():
         healthy = records[f"{name[:4]}_GoB_GS_BaLo_WA_{name[-4:]}"]
-        verdict = diagnose_blocks([block], MonitorSettings(), None, [healthy], stand_in=model).verdict
+        verdict = diagnose_blocks(
+            [block], MonitorSettings(), None, Healthy(partial(list, [healthy])), stand_in=model
+        ).verdict
         kind = "balanced" if "_BaLo_" in name else "imbalance"
         named[kind] += verdict.fault == "imbalance" or (kind == "balanced" and "imbalance" in _names(verdict))
         named[f"{kind} records"] += 1
@@ -38,7 +41,7 @@ def pumps(data: Path, model: Model | None) -> tuple[dict[str, list[Verdict]], di
     healthy = next(block for label, block in records if label == "normal")
     alone, against = defaultdict(list), defaultdict(list)
     for label, block in records:
-        for verdicts, baseline in ((alone, None), (against, [healthy])):
+        for verdicts, baseline in ((alone, None), (against, Healthy(partial(list, [healthy])))):
             verdicts[label].append(
                 diagnose_blocks([block], MonitorSettings(), None, baseline, stand_in=model).verdict
             )

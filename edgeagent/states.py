@@ -7,6 +7,8 @@ from msgspec import Struct
 State = Literal["learning", "ok", "warning", "alarm", "stopped", "sensor_fault"]
 Condition = Literal["unknown", "ok", "warning", "alarm"]
 Urgency = Literal["none", "watch", "plan", "act_now"]
+Region = Literal["low", "high"]
+"""Where in the spectrum a finding lies: among the shaft's own tones, or where impacts and flow noise ring."""
 Command = Literal["acknowledge", "reset-baseline", "capture-now"]
 
 BAD_CONDITIONS = ("warning", "alarm")
@@ -33,6 +35,7 @@ class Fault(Struct, frozen=True, kw_only=True, omit_defaults=True):
     frequency_hz: float | None = None
     order: float | None = None
     band_hz: tuple[float, float] | None = None
+    region: Region | None = None
     channel: str | None = None
     level_db: float | None = None
     """Of what is accused, on a scale of its own: only its changes mean anything."""

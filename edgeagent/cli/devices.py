@@ -4,8 +4,9 @@ import argparse
 import shlex
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
-from edgeagent.errors import printable
+from edgeagent.errors import InputError, printable
 
 Found = Iterator[tuple[str, str]]
 """Where each device is, and what it is."""
@@ -17,6 +18,14 @@ PLACE_KEYS = {"serial": "path", "sound": "name", "mcc172": "address"}
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.epilog = "No serial port is opened, since that would reset an Arduino."
+
+
+def source_table(text: str) -> dict[str, Any]:
+    """The start of a [point.source] table, from KIND:PLACE."""
+    kind, _, place = text.partition(":")
+    if kind not in PLACE_KEYS or not place:
+        raise InputError(f"a sensor is serial:PATH, sound:NAME or mcc172:ADDRESS, not {text[:80]!r}")
+    return {"type": kind, PLACE_KEYS[kind]: place}
 
 
 def _serial_ports() -> Found:

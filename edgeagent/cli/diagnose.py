@@ -4,6 +4,7 @@ import logging
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -46,11 +47,11 @@ def run(args: argparse.Namespace) -> int:
             raise InputError(f"a report holds at most {MAX_REPORTED} recordings, not {len(subjects)}")
         from edgeagent.reports.diagnosis import Subject, write_report
 
-    from edgeagent.monitor.diagnosis import diagnose_blocks
+    from edgeagent.monitor.diagnosis import Healthy, diagnose_blocks
     from edgeagent.recordings.series import expand
 
     model = chosen_model(args)
-    healthy = expand(args.baseline, options) if args.baseline else None
+    healthy = Healthy(partial(_blocks, expand(args.baseline, options), None)) if args.baseline else None
     reported: list[Subject] = []
     errors: list[InputError] = []
     for name, entries in subjects:
@@ -58,10 +59,9 @@ def run(args: argparse.Namespace) -> int:
         try:
             if isinstance(entries, InputError):
                 raise entries
-            baseline = _blocks(healthy, None) if healthy else None
             blocks = _blocks(entries, errors if len(entries) > 1 else None)
             channels: list[str] = []
-            diagnosis = diagnose_blocks(_noting(blocks, channels), settings, model, baseline)
+            diagnosis = diagnose_blocks(_noting(blocks, channels), settings, model, healthy)
         except InputError as error:
             log.error("%s", error if Path(name).name in str(error) else f"{name}: {error}")
             errors.append(error)

@@ -21,12 +21,11 @@ def run(args: argparse.Namespace) -> int:
     if config.modbus is None:
         raise InputError(f"{args.config} has no [modbus] table")
 
-    from edgeagent.daemon.plan import source_identity
     from edgeagent.outputs.modbus.addresses import address_file, assign, load_blocks
     from edgeagent.outputs.modbus.registers import REGISTERS
 
     stored = load_blocks(address_file(state_dir_of(args.config)))
-    sources = {point.name: source_identity(point) for point in config.points}
+    sources = {point.name: point.source_identity() for point in config.points}
     blocks = assign(stored, sources, config.modbus.addresses)
     writer = csv.writer(sys.stdout, lineterminator="\n")
     writer.writerow(HEADINGS)

@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING
 from edgeagent.cli.agent_options import add_agent_options, existing_state_dir
 from edgeagent.cli.stopped_agent import opened_state_folder
 from edgeagent.errors import InputError, suggest
+from edgeagent.units import DAY_S
 
 if TYPE_CHECKING:
     from edgeagent.outputs.queries import Ask
 
-DAY_S = 86_400
 ALL_TIME_S = (-1e10, 2e11)
 """From the year 1653 to 8307, all of which Python can write as a date."""
 

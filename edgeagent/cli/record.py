@@ -12,7 +12,7 @@ from pathlib import Path
 
 import msgspec
 
-from edgeagent.cli.devices import PLACE_KEYS
+from edgeagent.cli.devices import source_table
 from edgeagent.cli.progress import progress
 from edgeagent.cli.reading_options import add_machine_options, machine_options
 from edgeagent.config.agent import PointConfig
@@ -64,11 +64,8 @@ def _chosen_point(args: argparse.Namespace) -> PointConfig:
         if typed:
             raise InputError(f"with --config, set {', '.join(typed)} in its [point.source] table")
         return points[args.source]
-    kind, _, place = args.source.partition(":")
-    if kind not in PLACE_KEYS or not place:
-        raise InputError(f"the source is serial:PATH, sound:NAME or mcc172:ADDRESS, not {args.source!r}")
     table = {key: text.split(",") if key in _LISTS else text for key, text in typed.items()}
-    table |= {"type": kind, PLACE_KEYS[kind]: place}
+    table |= source_table(args.source)
     try:
         source = msgspec.convert(
             table, LiveConfig, strict=False, dec_hook=lambda _, path: Path(path).expanduser()

@@ -4,8 +4,9 @@ import argparse
 import time
 
 from edgeagent.cli.options import check_writable
-from edgeagent.cli.period_options import DAY_S, add_period_options, chosen_period_s, history_of, parsed_time_s
+from edgeagent.cli.period_options import add_period_options, chosen_period_s, history_of, parsed_time_s
 from edgeagent.errors import InputError, printable, suggest
+from edgeagent.units import DAY_S
 
 DEFAULT_DAYS = 30
 

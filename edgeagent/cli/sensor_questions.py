@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from edgeagent.cli.agent_options import running_state_dirs
-from edgeagent.cli.devices import BUILT_IN, KINDS, PLACE_KEYS
+from edgeagent.cli.devices import BUILT_IN, KINDS, source_table
 from edgeagent.cli.questions import ask
 from edgeagent.config.sources import LiveConfig
 from edgeagent.errors import InputError, printable
@@ -57,16 +57,12 @@ def _attached() -> dict[str, str]:
 
 def _table(found: list[str], text: str) -> Table:
     numbered = {str(number): place for number, place in enumerate(found, 1)}
-    kind, _, place = numbered.get(text, text).partition(":")
-    if kind not in PLACE_KEYS or not place:
-        listed = "a number from the list, " * bool(found)
-        raise InputError(f"a sensor is {listed}serial:PATH, sound:NAME or mcc172:ADDRESS, not {text[:80]!r}")
-    table: Table = {"type": kind, PLACE_KEYS[kind]: place}
-    if kind == "serial":
+    table = source_table(numbered.get(text, text))
+    if "path" in table:
         # Not resolved: a link in /dev/serial is the name that lasts.
-        table["path"] = str(Path(place).absolute())
-    elif kind == "mcc172" and place.isdecimal():
-        table["address"] = int(place)
+        table["path"] = str(Path(table["path"]).absolute())
+    elif table.get("address", "").isdecimal():
+        table["address"] = int(table["address"])
     _checked(table)
     return table
 

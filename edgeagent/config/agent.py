@@ -5,7 +5,7 @@ import unicodedata
 from pathlib import Path
 from typing import Annotated
 
-from msgspec import Meta, field, structs
+from msgspec import Meta, field, json, structs
 
 from edgeagent.config.delivery import MqttConfig, StorageConfig
 from edgeagent.config.drivetrain import DrivetrainConfig
@@ -77,6 +77,17 @@ class PointConfig(DrivetrainConfig, frozen=True, kw_only=True):
         if isinstance(self.source, ReplayConfig) and self.tacho:
             return structs.replace(self.source, tacho=self.tacho)
         return self.source
+
+    def source_identity(self) -> str:
+        """Settings at their default are left out, so that a release with a new one changes no identity."""
+        settings = {
+            each.name: value
+            for each in structs.fields(self.source)
+            if (value := getattr(self.source, each.name)) != each.default
+        }
+        channels = [name.casefold() for name in self.channels or ()]
+        identity = self.source.__struct_config__.tag, settings, channels
+        return json.encode(identity, enc_hook=str, order="sorted").decode()
 
     def speed_topics(self) -> SpeedTopics:
         return SpeedTopics(self.rpm_topic, self.rpm_key, self.rpm_scale, self.run_topic, self.run_key)

@@ -11,6 +11,7 @@ from edgeagent.daemon.analysis import Analysis, Outcome
 from edgeagent.daemon.workers.pool import Pool, Slot, WorkerLostError
 from edgeagent.learn.model import Model
 from edgeagent.monitor.reading import Reading, Verdict
+from edgeagent.monitor.recent_samples import RecentSamples
 from edgeagent.monitor.speed_signal import DriveReport
 from edgeagent.problems import DROP_NOTICE_S, Problems
 from edgeagent.signals import Block
@@ -41,12 +42,12 @@ class Analyser:
         self._kept: bytes | None = None
         self._kept_s = time.monotonic()
         self._kept_verdict: object = None
+        self._has_monitor = self._kept_is_current = False
         self._losses = 0
+        self._recent = RecentSamples()
 
     def open(self, stored: bytes | None) -> Verdict:
-        verdict = self._retried(lambda _: self._call(Analysis.open, self._settings, self._model, stored))
-        self._kept = stored
-        return verdict
+        return self._retried(lambda _: self._open(stored), restores=False)
 
     def feed(
         self, block: Block, time_s: float, drive: DriveReport, lagging: bool, unrelated: bool
@@ -67,7 +68,8 @@ class Analyser:
                 self._losses = 0
             return outcome
 
-        return self._retried(attempt, MOST_LOSSES - self._losses)
+        outcome = self._retried(attempt, MOST_LOSSES - self._losses)
+        return outcome._replace(readings=self._recent.attach(block, outcome.readings, outcome.held_samples))
 
     def conclude(self) -> Verdict:
         return self._retried(lambda _: self._call_and_keep(Analysis.conclude))
@@ -79,21 +81,24 @@ class Analyser:
         return self._retried(lambda _: self._call(Analysis.silence, reason, time_s))
 
     def snapshot(self) -> bytes:
-        return self._retried(lambda _: self._keep())
+        return self._kept if self._kept and self._kept_is_current else self._retried(lambda _: self._keep())
 
     def close(self) -> None:
         if self._slot:
             self._slot.close()
-        self._slot = None
+        self._slot, self._has_monitor = None, False
 
-    def _retried(self, attempt: Callable[[bool], Result], attempts: int = MOST_LOSSES) -> Result:
+    def _retried(
+        self, attempt: Callable[[bool], Result], attempts: int = MOST_LOSSES, restores: bool = True
+    ) -> Result:
         """`attempt` is told whether the analysis has just been restored."""
         for _ in range(max(attempts, 1)):
             try:
-                if restored := not (self._slot or self._local):
+                if not (self._slot or self._local):
                     self._slot = self._pool.slot(alone=self._losses > 1) if self._pool else None
                     self._local = None if self._slot else Analysis()
-                    self._call(Analysis.open, self._settings, self._model, self._kept)
+                if restored := restores and not self._has_monitor:
+                    self._open(self._kept)
                 return attempt(restored)
             except WorkerLostError:
                 self.close()
@@ -102,7 +107,13 @@ class Analyser:
                 self.problems.report("worker", text, DROP_NOTICE_S)
         raise WorkerLostError(f"{self._point}: its worker process ends again and again")
 
+    def _open(self, stored: bytes | None) -> Verdict:
+        verdict: Verdict = self._call(Analysis.open, self._settings, self._model, stored)
+        self._kept, self._has_monitor = stored, True
+        return verdict
+
     def _call(self, method: Callable[..., Any], *arguments: object) -> Any:
+        self._kept_is_current = False
         if self._slot:
             return self._slot.call(method, *arguments)
         if method is not Analysis.feed:
@@ -123,4 +134,5 @@ class Analyser:
     def _keep(self) -> bytes:
         snapshot: bytes = self._call(Analysis.snapshot)
         self._kept, self._kept_s = snapshot if self._slot else None, time.monotonic()
+        self._kept_is_current = True
         return snapshot

@@ -21,6 +21,7 @@ class Outcome(NamedTuple):
     """A frame has been through all of the analysis."""
     wanted_samples: int
     """Fewer further samples would only be stored."""
+    held_samples: int
     gaps: int
     thinned_windows: int
     cpu_s: float
@@ -52,6 +53,7 @@ class Analysis:
             monitor.problems,
             monitor.assessor.last is not earlier,
             monitor.wanted_samples,
+            monitor.held_samples,
             monitor.gaps - gaps,
             monitor.thinned_windows - thinned,
             time.thread_time() - began_s,

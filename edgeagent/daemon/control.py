@@ -21,12 +21,12 @@ import msgspec
 
 from edgeagent.errors import InputError, suggest
 from edgeagent.outputs.commands import checked_command
+from edgeagent.outputs.local_socket import LocalServer, socket_address
 from edgeagent.states import Command
 
 log = logging.getLogger(__name__)
 
 SOCKET_NAME = "control.sock"
-MAX_ADDRESS_BYTES = 100
 MAX_LINE_BYTES = 1_000_000
 REQUEST_TIMEOUT_S = 10.0
 GREETING_TIMEOUT_S = 20.0
@@ -59,19 +59,6 @@ class Commandable(Protocol):
     def listen(self, request: Request) -> Iterator[bytes] | None: ...
 
 
-@contextmanager
-def _address(state_dir: Path) -> Iterator[str]:
-    """A socket's address is short, so a deep folder is reached through a descriptor."""
-    if len(bytes(path := state_dir / SOCKET_NAME)) <= MAX_ADDRESS_BYTES:
-        yield str(path)
-        return
-    folder = os.open(state_dir, os.O_RDONLY)
-    try:
-        yield f"/proc/self/fd/{folder}/{SOCKET_NAME}"
-    finally:
-        os.close(folder)
-
-
 def _abstract_address(state_dir: Path) -> str:
     folder = state_dir.stat()
     return f"\0edgeagent-{folder.st_dev}-{folder.st_ino}"
@@ -84,46 +71,27 @@ def _is_trusted(link: socket.socket, state_dir: Path) -> bool:
 
 
 class ControlServer:
-    """Its caller holds the state folder's lock, so a socket found there is a dead process's."""
-
     def __init__(self, state_dir: Path, agent: Commandable) -> None:
         self._state_dir, self._agent = state_dir, agent
-        self._closing = False
         self._has_file = True
-        self._listener = socket.socket(socket.AF_UNIX)
+        self._server = LocalServer(state_dir / SOCKET_NAME, self._serve)
         try:
-            self._bind()
-            self._listener.listen()
+            self._start()
         except OSError as error:
             log.warning("local commands are off: cannot make a socket for %s: %s", state_dir, error.strerror)
-            self._listener.close()
-        else:
-            threading.Thread(target=self._serve, name="control", daemon=True).start()
 
     def close(self) -> None:
-        self._closing = True
-        with suppress(OSError):
-            self._listener.shutdown(socket.SHUT_RDWR)  # This wakes `accept`, which closing would not.
-        with suppress(OSError):
-            (self._state_dir / SOCKET_NAME).unlink()
+        self._server.close(REQUEST_TIMEOUT_S)
 
-    def _bind(self) -> None:
-        with _address(self._state_dir) as address:
-            try:
-                Path(address).unlink(missing_ok=True)
-                self._listener.bind(address)
-            except OSError:
-                self._has_file = False
-                self._listener.bind(_abstract_address(self._state_dir))
-            else:
-                Path(address).chmod(0o660)
+    def _start(self) -> None:
+        try:
+            self._server.start()
+        except OSError:
+            self._has_file = False
+            self._server.start(_abstract_address(self._state_dir))
 
-    def _serve(self) -> None:
-        with self._listener:
-            while not self._closing:
-                with suppress(OSError):
-                    link, _ = self._listener.accept()
-                    threading.Thread(target=self._converse, args=(link,), name="command", daemon=True).start()
+    def _serve(self, link: socket.socket) -> None:
+        threading.Thread(target=self._converse, args=(link,), name="command", daemon=True).start()
 
     def _converse(self, link: socket.socket) -> None:
         with suppress(OSError), link:
@@ -182,7 +150,7 @@ def _not_allowed(state_dir: Path) -> str:
 def _connect(link: socket.socket, state_dir: Path) -> bool:
     link.settimeout(GREETING_TIMEOUT_S)
     nobody_there = (FileNotFoundError, NotADirectoryError, ConnectionRefusedError)
-    with suppress(*nobody_there), _address(state_dir) as address:
+    with suppress(*nobody_there), socket_address(state_dir / SOCKET_NAME) as address:
         link.connect(address)
         return True
     with suppress(*nobody_there):

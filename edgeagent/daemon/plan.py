@@ -2,9 +2,7 @@
 
 from functools import cache
 
-import msgspec
-
-from edgeagent.config.agent import AgentConfig, PointConfig
+from edgeagent.config.agent import AgentConfig
 from edgeagent.config.sources import ReplayConfig, SimulatedConfig, SourceConfig
 from edgeagent.daemon.point import Point
 from edgeagent.learn.model import load_model
@@ -15,19 +13,6 @@ from edgeagent.sources.feed import Feed
 def make_feed(source: SourceConfig) -> Feed:
     speed = source.speed if isinstance(source, ReplayConfig | SimulatedConfig) else "max"
     return Feed(make_source(source), None if speed == "max" else speed, source)
-
-
-def source_identity(point: PointConfig) -> str:
-    """Settings at their default are left out, so that a release with a new one changes no identity."""
-    source = point.source
-    settings = {
-        field.name: value
-        for field in msgspec.structs.fields(source)
-        if (value := getattr(source, field.name)) != field.default
-    }
-    channels = [name.casefold() for name in point.channels or ()]
-    identity = source.__struct_config__.tag, settings, channels
-    return msgspec.json.encode(identity, enc_hook=str, order="sorted").decode()
 
 
 def plan_points(config: AgentConfig) -> list[Point]:
@@ -42,7 +27,7 @@ def plan_points(config: AgentConfig) -> list[Point]:
             machine=point.machine,
             speed_topics=point.speed_topics(),
             tacho=point.tacho,
-            source=source_identity(point),
+            source=point.source_identity(),
         )
         for point in config.points
     ]

@@ -24,7 +24,7 @@ _ORDINARY_OFFSET_SD = 2.0**12
 
 
 @dataclass(slots=True)
-class Signal:
+class CheckedSignal:
     """A finite, varying signal, safe for arithmetic. The original is `(samples + offset) * 2**exponent`."""
 
     samples: Floats
@@ -35,7 +35,7 @@ class Signal:
     exponent: int = 0
 
 
-def checked_signal(x: ArrayLike, shortest: int, longest: int = MAX_SAMPLES) -> Signal:
+def checked_signal(x: ArrayLike, shortest: int, longest: int = MAX_SAMPLES) -> CheckedSignal:
     samples = x if type(x) is np.ndarray and x.ndim == 1 and x.dtype is _FLOAT else _real_vector(x)
     if len(samples) < shortest:
         raise InputError(f"the signal is too short: it needs {shortest} samples and has {len(samples)}")
@@ -45,7 +45,7 @@ def checked_signal(x: ArrayLike, shortest: int, longest: int = MAX_SAMPLES) -> S
         samples = _as_floats(samples)
     mean, sd = _mean_and_sd(samples)
     if _ORDINARY_SD[0] < sd < _ORDINARY_SD[1] and abs(mean) < _ORDINARY_OFFSET_SD * sd:
-        return Signal(samples, mean, sd)
+        return CheckedSignal(samples, mean, sd)
     return _conditioned(samples)
 
 
@@ -92,7 +92,7 @@ def _as_floats(array: np.ndarray) -> Floats:
         raise InputError(f"the signal must be a sequence of real numbers: {error}") from None
 
 
-def _conditioned(samples: Floats) -> Signal:
+def _conditioned(samples: Floats) -> CheckedSignal:
     """Say what is wrong with an unusual signal, or else bring it into the ordinary range.
 
     Neither step rounds: the scale is a power of two, and the offset is within a factor of two of the samples.
@@ -109,7 +109,7 @@ def _conditioned(samples: Floats) -> Signal:
     offset = float(samples[0]) if high - low < peak / 2 else 0.0
     samples -= offset
     mean, sd = _mean_and_sd(samples)
-    return Signal(samples, mean, sd, offset, exponent)
+    return CheckedSignal(samples, mean, sd, offset, exponent)
 
 
 @partial(kernel, fastmath={"reassoc", "contract"})  # Sums in lanes and fused products are also more accurate.

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeagent.dsp.fourier import TINY, Singles, sample_at
-from edgeagent.dsp.line_sums import highest_peak, line_sums, mirrored
+from edgeagent.dsp.line_sums import highest_peak, line_sums, mirrored, peak_depths
 from edgeagent.signals import Floats
 
 HARMONICS = 6
@@ -211,9 +211,10 @@ class FamilyFinder:
 
     def amplitudes(self, row: int, lines: Floats) -> Floats:
         """The depth of the unexplained peak at each of the orders `lines`, above what noise gives."""
-        columns = self._around(lines.ravel(), -0.5 / self._spectra.turns)
-        excess = self._ratio[row, columns].max(axis=1) - 1 - 2 / math.sqrt(self._spectra.frames)
-        return np.sqrt(excess.clip(0) * self._spectra.floor[row, columns[:, 0]]).reshape(lines.shape)
+        spectra = self._spectra
+        places, noise = lines.ravel() * spectra.per_order, 1 + 2 / math.sqrt(spectra.frames)
+        reach = math.ceil(self._bin_columns / 2)
+        return peak_depths(self._ratio[row], spectra.floor[row], places, reach, noise).reshape(lines.shape)
 
     def in_rough_band(self, family: Family, pattern: Pattern) -> Family:
         """The same family in the band that shows it deepest, of those whose floor is raised as by impacts."""

@@ -69,34 +69,53 @@ def _placed(
     shape: SpeedTrack, finder: ShaftFinder, known: float | SpeedRange, earlier: SpeedTrack | None
 ) -> SpeedTrack | None:
     """`shape` about the mean speed that the lines show. `earlier` is a sure track that leads into it."""
-    likely_hz = [earlier.rpms[-1] * shape.rpm / shape.rpms[0] / 60] if earlier else []
-    leading = earlier if shape.change else None
-
-    def sought(low_hz: float, high_hz: float, expected_hz: list[float]) -> Shaft | None:
-        shaft = search_shaft(finder, low_hz, high_hz, expected_hz)
-        return _continued(finder, likely_hz[0], leading) if leading and not shaft else shaft
-
     if isinstance(known, SpeedRange):
-        shaft = sought(known.low_rpm / 60, known.high_rpm / 60, likely_hz)
+        shaft = _followed(finder, known.low_rpm / 60, known.high_rpm / 60, shape, earlier)
         return shape.at_mean(60 * shaft.hz, "found", shaft.error) if shaft else None
-
-    nominal_hz, was_found = known / 60, earlier and is_far(earlier.rpm, known)
-    if shape.change or was_found or (earlier and earlier.change):
-        # The stated speed may have been true at either end of a ramp.
-        stated_hz = [nominal_hz * shape.rpm / rpm for rpm in (shape.rpms[0], shape.rpm, shape.rpms[-1])]
-        all_hz = likely_hz + stated_hz
-        low_hz, high_hz = min(all_hz) / DRIVE_SEARCH, max(all_hz) * DRIVE_SEARCH
-        # A stated speed that the last frame has belied is tried only if the shaft has gone from there.
-        shaft = sought(low_hz, high_hz, likely_hz) if leading or was_found else None
-        shaft = shaft or sought(low_hz, high_hz, all_hz)
+    nominal_hz = known / 60
+    if shape.change or (earlier and (earlier.change or is_far(earlier.rpm, known))):
+        shaft = _moving_shaft(finder, known, shape, earlier)
     else:
-        # At a wrong stated speed, a defect's tone and its sidebands can pass for the shaft's harmonics.
-        low_hz, high_hz = nominal_hz / DRIVE_SEARCH, nominal_hz * DRIVE_SEARCH
-        far = None if earlier or finder.has_other_shafts else sought(low_hz, high_hz, [nominal_hz])
-        shaft = far if far and is_far(far.hz, nominal_hz) else finder.near(nominal_hz)
+        shaft = _steady_shaft(finder, nominal_hz, is_first=earlier is None)
     if shaft is None or shaft.error is None:
         return shape.at_mean(known, "stated", None)
     return shape.at_mean(60 * shaft.hz, "found" if is_far(shaft.hz, nominal_hz) else "confirmed", shaft.error)
+
+
+def _steady_shaft(finder: ShaftFinder, nominal_hz: float, is_first: bool) -> Shaft:
+    """At a wrong stated speed, a defect's tone and its sidebands can pass for the shaft's harmonics."""
+    if is_first and not finder.has_other_shafts:
+        far = search_shaft(finder, nominal_hz / DRIVE_SEARCH, nominal_hz * DRIVE_SEARCH, [nominal_hz])
+        if far and is_far(far.hz, nominal_hz):
+            return far
+    return finder.near(nominal_hz)
+
+
+def _moving_shaft(
+    finder: ShaftFinder, stated_rpm: float, shape: SpeedTrack, earlier: SpeedTrack | None
+) -> Shaft | None:
+    # The stated speed may have been true at either end of a ramp.
+    stated_hz = [stated_rpm / 60 * shape.rpm / rpm for rpm in (shape.rpms[0], shape.rpm, shape.rpms[-1])]
+    all_hz = _joining_hz(shape, earlier) + stated_hz
+    low_hz, high_hz = min(all_hz) / DRIVE_SEARCH, max(all_hz) * DRIVE_SEARCH
+    # A stated speed that the last frame has belied is tried only if the shaft has gone from there.
+    is_led = earlier and (shape.change or is_far(earlier.rpm, stated_rpm))
+    shaft = _followed(finder, low_hz, high_hz, shape, earlier) if is_led else None
+    return shaft or search_shaft(finder, low_hz, high_hz, all_hz)
+
+
+def _joining_hz(shape: SpeedTrack, earlier: SpeedTrack | None) -> list[float]:
+    """The mean speed at which `shape` starts where `earlier` ends, if there is one."""
+    return [earlier.rpms[-1] * shape.rpm / shape.rpms[0] / 60] if earlier else []
+
+
+def _followed(
+    finder: ShaftFinder, low_hz: float, high_hz: float, shape: SpeedTrack, earlier: SpeedTrack | None
+) -> Shaft | None:
+    """Within a range, and likeliest where the last track leads."""
+    likely_hz = _joining_hz(shape, earlier)
+    shaft = search_shaft(finder, low_hz, high_hz, likely_hz)
+    return _continued(finder, likely_hz[0], earlier) if earlier and shape.change and not shaft else shaft
 
 
 def is_far(speed: float, stated: float) -> bool:

@@ -31,6 +31,11 @@ def power_spectrum(rows: Singles, rate_hz: float, scale: float) -> Spectrum:
     return Spectrum(np.arange(power.shape[-1], dtype=float) * (rate_hz / length), power, rate_hz / samples)
 
 
+def mm_s_per_g(hz: Floats) -> Floats:
+    """The velocity of a sine of 1 g."""
+    return 1000 * STANDARD_GRAVITY_M_S2 / (2 * np.pi) / hz
+
+
 def velocity_rms_mm_s(acceleration_g: Spectrum, band_hz: tuple[float, float] = VELOCITY_BAND_HZ) -> Floats:
     """Integrated line by line, which adds no drift and is exact at every frequency."""
     hz, power, resolution_hz = acceleration_g
@@ -38,7 +43,7 @@ def velocity_rms_mm_s(acceleration_g: Spectrum, band_hz: tuple[float, float] = V
     skirt_hz = 1.5 * resolution_hz
     low_hz, high_hz = band_hz
     band = slice(*np.searchsorted(hz, (max(low_hz - skirt_hz, skirt_hz), high_hz + skirt_hz)))
-    return np.sqrt(power[..., band] @ (2 * np.pi * hz[band]) ** -2) * STANDARD_GRAVITY_M_S2 * 1000
+    return np.sqrt(power[..., band] @ mm_s_per_g(hz[band]) ** 2)
 
 
 def envelope_rms(spectrum: Spectrum) -> Floats:

@@ -80,3 +80,16 @@ def line_sums(
                 sums[0, line] += left[column] / (2 * reaches[line] + 1)
                 sums[1, line] += max(excess, 0) if explained[column] > 1 else excess
     return sums
+
+
+@kernel
+def peak_depths(ratio: Singles, floor: Singles, places: Floats, reach: int, noise: float) -> Singles:
+    """The amplitude of the highest column within `reach` of each place, less the ratio that `noise` gives."""
+    depths = np.empty(len(places), np.float32)
+    for line in range(len(places)):
+        centre = np.rint(places[line])
+        first, peak = _column(centre - reach, len(ratio)), np.float32(0)
+        for column in range(first, _column(centre + reach, len(ratio)) + 1):
+            peak = max(peak, ratio[column])
+        depths[line] = math.sqrt(max(peak - noise, 0.0) * floor[first])
+    return depths

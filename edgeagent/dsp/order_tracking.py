@@ -84,7 +84,14 @@ def track_speed(sources: list[Rows], seconds: float, rpm: float) -> Motion | Non
         times, sharpness = focus.refined(guess.times, guess.windows)
         return _Guess(sharpness - CHANCE_PER_WINDOW * guess.windows, times, guess.windows)
 
-    best = max((refined(max(guesses(even, windows), key=merit)) for windows in sorted(counts)), key=merit)
+    firsts = [max(guesses(even, windows), key=merit) for windows in sorted(counts)]
+    # Most frames are steady, and refining takes two thirds of the time.
+    if all(
+        each.merit <= steady and _track_of(each.times, seconds, turns).change < LEAST_CHANGE
+        for each in firsts
+    ):
+        return None
+    best = max(map(refined, firsts), key=merit)
     # With most of the change taken out, the higher lines show in short-time spectra too.
     again = max((each for windows in sorted(counts) for each in guesses(best.times, windows)), key=merit)
     best = max(best, refined(again), key=merit)

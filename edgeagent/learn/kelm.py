@@ -27,12 +27,6 @@ class Kelm:
         self.weights_: Floats = np.linalg.solve(kernel, signed_targets(classes)).astype(np.float64)
         return self
 
-    def decision_function(self, vectors: Floats) -> Floats:
-        return gaussian(squared_distances(vectors, self.centres_), self.width) @ self.weights_
-
-    def predict(self, vectors: Floats) -> Indices:
-        return self.decision_function(vectors).argmax(axis=1)
-
     def scores(self, squared: Floats) -> Floats:
         """From squared distances to the centres: the outputs, moved from -1..1 to 0..1. Not probabilities."""
         return (gaussian(squared, self.width) @ self.weights_ + 1) / 2

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from edgeagent.learn.distances import Indices, gaussian, squared_distances
+from edgeagent.learn.distances import Indices, gaussian
 from edgeagent.signals import Floats
 
 
@@ -26,12 +26,6 @@ class Pnn:
         self.centres_ = vectors
         self.weights_ = class_means(classes, classes.max() + 1)
         return self
-
-    def predict_proba(self, vectors: Floats) -> Floats:
-        return self.scores(squared_distances(vectors, self.centres_))
-
-    def predict(self, vectors: Floats) -> Indices:
-        return self.predict_proba(vectors).argmax(axis=1)
 
     def kernel(self, squared: Floats) -> Floats:
         """Relative to each row's nearest centre, so that a small width cannot underflow them all."""

@@ -1,8 +1,7 @@
 """What to do about a verdict, in one sentence."""
 
 from edgeagent.monitor.findings import Finding
-from edgeagent.monitor.indicators import Region
-from edgeagent.states import BEARING, BEARING_FAULTS, Urgency
+from edgeagent.states import BEARING, BEARING_FAULTS, Region, Urgency
 
 _WHEN: dict[Urgency, str] = {"watch": "At the next visit", "plan": "Within the next weeks", "act_now": "Now"}
 

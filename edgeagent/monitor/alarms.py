@@ -10,7 +10,8 @@ import msgspec
 from edgeagent.monitor import thresholds
 from edgeagent.monitor.findings import ALARM, PASSED, WARNING, WATCH, Finding, Findings
 from edgeagent.monitor.setup import apart
-from edgeagent.monitor.thresholds import DAY_S, FEWEST_FRAMES, HYSTERESIS, WAIT_S
+from edgeagent.monitor.thresholds import CYCLE_S, FEWEST_FRAMES, HYSTERESIS, WAIT_S
+from edgeagent.units import DAY_S
 
 STAGES = (WATCH, WARNING, ALARM)
 RECENT_FRAMES = 2 * FEWEST_FRAMES - 1
@@ -44,7 +45,7 @@ class Growth(msgspec.Struct):
     covariance: float = 0.0
 
     def update(self, size_db: float, elapsed_s: float) -> None:
-        self.weight = self.weight * math.exp(-elapsed_s / DAY_S) + elapsed_s
+        self.weight = self.weight * math.exp(-elapsed_s / CYCLE_S) + elapsed_s
         share = elapsed_s / self.weight
         age_step, size_step = -(self.mean_age_s + elapsed_s), size_db - self.mean_db
         self.mean_age_s += elapsed_s + share * age_step
@@ -149,7 +150,7 @@ class Debouncer(msgspec.Struct):
         if apart(seen.taken_at.rpm, self.taken_at.rpm) <= thresholds.NEAR_SPEED:
             return seen.weight_s
         # The machine may never run at that speed again.
-        return seen.elapsed_s * 2 * WAIT_S / DAY_S if acknowledged else 0.0
+        return seen.elapsed_s * 2 * WAIT_S / CYCLE_S if acknowledged else 0.0
 
     def _set(self, level: float, score: float, taken_at: OperatingPoint) -> None:
         for index, stage in enumerate(STAGES):

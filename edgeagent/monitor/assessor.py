@@ -108,7 +108,7 @@ class Assessor:
         elapsed_s = max(min(since_s, thresholds.LONGEST_PAUSE_S), signal.duration_s)
         weight_s = max(
             min(since_s, thresholds.BURST_S),
-            since_s / thresholds.DAY_S * thresholds.WAIT_S,
+            since_s / thresholds.CYCLE_S * thresholds.WAIT_S,
             signal.duration_s,
         )
         frame, measured = self._frame(signal, stated)

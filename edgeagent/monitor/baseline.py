@@ -131,7 +131,7 @@ class Baseline:
         if not known:
             return None
         speed, curve = min(known, key=lambda each: (each[0].frames < FEWEST_FRAMES, apart(each[0].rpm, rpm)))
-        return speed, curve.setup.translated({"bands_db": speed.usual.centre["bands_db"]}, setup)["bands_db"]
+        return speed, curve.setup.translated({"bands_db": speed.centre("bands_db")}, setup)["bands_db"]
 
     def learn(
         self, setup: Setup, rpm: float, values: Values, profile: Floats, elapsed_s: float, passed: bool

@@ -1,8 +1,10 @@
 """The verdict on a finished recording, from the same monitor that watches a live sensor."""
 
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from copy import deepcopy
 from dataclasses import replace
+from functools import lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +22,7 @@ from edgeagent.machine.drivetrain import Drivetrain
 from edgeagent.monitor.baseline import Baseline, BaselineState
 from edgeagent.monitor.point import PointMonitor
 from edgeagent.monitor.reading import Diagnosis, Measurement, Reading, TrendPoint
+from edgeagent.monitor.recent_samples import RecentSamples
 from edgeagent.monitor.run_state import Status
 from edgeagent.monitor.thresholds import SAME_SPEED, SPOILT_SHARE
 from edgeagent.signals import Block, SignalInfo
@@ -29,6 +32,28 @@ from edgeagent.units import RATE_RANGE_HZ, RPM_RANGE
 MAX_AXES = 16
 BLOCK_SAMPLES = 2**16
 ALL_UNCHECKED = BaselineConfig(learn_hours=1e9, first_minutes=1e9)
+
+
+class Healthy:
+    """A recording of the healthy machine. It is learned once for a run of recordings that are taken alike."""
+
+    def __init__(self, blocks: Callable[[], Iterable[Block]]) -> None:
+        self._blocks = blocks
+        self._learned = lru_cache(maxsize=1)(self._learn)
+
+    def learned(
+        self, like: SignalInfo, settings: MonitorSettings, model: Model | None, stand_in: Model | None
+    ) -> tuple[Baseline, Measurement | None]:
+        """With the baseline, a frame of it."""
+        baseline, frame = self._learned(like, settings, model, stand_in)
+        return deepcopy(baseline), frame
+
+    def _learn(
+        self, like: SignalInfo, settings: MonitorSettings, model: Model | None, stand_in: Model | None
+    ) -> tuple[Baseline, Measurement | None]:
+        baseline = Baseline(ALL_UNCHECKED, BaselineState(), given=True)
+        learner = PointMonitor(settings, model, stand_in=stand_in, baseline=baseline)
+        return baseline, _learn(learner, _made_like(like, self._blocks()))
 
 
 def diagnose(
@@ -71,7 +96,7 @@ def diagnose(
         _as_blocks("x", x, rate_hz, calibrated),
         settings,
         load_model(model) if isinstance(model, Path | str) else model,
-        None if baseline is None else _as_blocks("baseline", baseline, rate_hz, calibrated),
+        None if baseline is None else Healthy(lambda: _as_blocks("baseline", baseline, rate_hz, calibrated)),
     )
 
 
@@ -99,7 +124,7 @@ def diagnose_blocks(
     blocks: Iterable[Block],
     settings: MonitorSettings,
     model: Model | None = None,
-    baseline_blocks: Iterable[Block] | None = None,
+    healthy: Healthy | None = None,
     *,
     stand_in: Model | None = None,
 ) -> Diagnosis:
@@ -107,11 +132,9 @@ def diagnose_blocks(
     blocks = iter(blocks)
     if (first := next(blocks, None)) is None:
         raise InputError("there is no signal to diagnose")
-    baseline = healthy = None
-    if baseline_blocks is not None:
-        baseline = Baseline(ALL_UNCHECKED, BaselineState(), given=True)
-        learner = PointMonitor(settings, model, stand_in=stand_in, baseline=baseline)
-        healthy = _learn(learner, _made_like(first.info, baseline_blocks))
+    baseline, healthy_frame = (
+        healthy.learned(first.info, settings, model, stand_in) if healthy else (None, None)
+    )
     monitor = PointMonitor(settings, model, stand_in=stand_in, baseline=baseline)
 
     trend: list[TrendPoint] = []
@@ -136,17 +159,24 @@ def diagnose_blocks(
     frame, series = shown.measurement, tuple(trend) if trend[1:] else ()
     seen = seen_speed(frame.waveform, frame.rate_hz) if frame and frame.rpm_origin == "stated" else None
     return Diagnosis(
-        shown.verdict, frame, first.info.rate_hz, duration_s, series, healthy, seen.rpm if seen else None
+        shown.verdict,
+        frame,
+        first.info.rate_hz,
+        duration_s,
+        series,
+        healthy_frame,
+        seen.rpm if seen else None,
     )
 
 
 def _run(monitor: PointMonitor, blocks: Iterable[Block]) -> Iterator[tuple[Block, list[Reading], bool]]:
     """Each block, its readings, and whether it is the last."""
-    time_s = 0.0
+    time_s, recent = 0.0, RecentSamples()
     for block, following in itertools.pairwise(itertools.chain(blocks, [None])):
         assert block
         time_s = time_s if block.time_s is None else block.time_s
-        yield block, monitor.feed(block, time_s), following is None
+        readings = monitor.feed(block, time_s)
+        yield block, recent.attach(block, readings, monitor.held_samples), following is None
         time_s += block.duration_s
 
 

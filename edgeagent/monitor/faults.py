@@ -53,6 +53,7 @@ class FaultGroup:
             frequency_hz=main_finding.hz and round(main_finding.hz, 2),
             order=main_finding.order and round(main_finding.order, 3),
             band_hz=main_finding.band_hz,
+            region=main_finding.region,
             channel=main_finding.channel,
             level_db=None if (size_db := self.checks[0].newest_size_db) is None else round(size_db, 1),
             growth_db_per_day=growth and round(growth, 1),

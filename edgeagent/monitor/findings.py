@@ -2,9 +2,8 @@
 
 import msgspec
 
-from edgeagent.monitor.indicators import Region
 from edgeagent.monitor.thresholds import HYSTERESIS, Margins
-from edgeagent.states import NORMAL, UNKNOWN
+from edgeagent.states import NORMAL, UNKNOWN, Region
 
 WARNING, ALARM = 1.0, 2.0
 WATCH = WARNING - HYSTERESIS

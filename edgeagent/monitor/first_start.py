@@ -27,7 +27,7 @@ def is_first_start(signal: Signal, stated_rpm: float | None, speed: Speed, basel
     ):
         return False
     if signal.setup.calibrated:
-        loudest_db = max(highest(velocity_db_of(each.usual.centre["bands_db"])) for each in baseline.speeds)
+        loudest_db = max(highest(velocity_db_of(each.centre("bands_db"))) for each in baseline.speeds)
         as_new = signal.level("velocity_rms_mm_s") < ZONE_BOUNDARIES_MM_S[MOST_LENIENT][0]
         return as_new and 10 ** (loudest_db / 20) < FAINT_MM_S
     known = [each.profile for each in baseline.speeds]

@@ -16,7 +16,7 @@ PARTS_PER_STEP = 4
 """Windows are measured part by part as the samples come, which leaves little to do when a step ends."""
 RESAMPLER_DRIFT = 0.005
 LONGEST_WAVEFORM_STEPS = 24
-"""Eight turns at 20 rpm. A copy is made each second, so a slow shaft's whole frame would cost too much."""
+"""Eight turns at 20 rpm. A slow shaft's whole frame would make each waveform's file too large."""
 
 
 @dataclass
@@ -111,17 +111,11 @@ class Framer:
         live = samples[:, :axes] if len(frame.live_axes) == axes else samples[:, frame.live_axes]
         return live, np.nan_to_num(samples[:, axes]) if samples.shape[1] > axes else None
 
-    def waveform(self) -> Floats:
-        """A frame's length of the newest samples, with 0 for any that is not a number."""
-        count = min(
-            self._ring.written,
-            self._ring.capacity - self.step_samples,
-            LONGEST_WAVEFORM_STEPS * self.step_samples,
-        )
-        samples = self._ring.newest(count)[:, : len(self.info.channels)]
-        if not np.isfinite(samples).all():
-            samples[~np.isfinite(samples)] = 0
-        return samples
+    @property
+    def waveform_samples(self) -> int:
+        """A frame's length, as far as there are samples."""
+        longest = min(self._ring.capacity - self.step_samples, LONGEST_WAVEFORM_STEPS * self.step_samples)
+        return min(self._ring.written, longest)
 
     def _open_frame(self, wanted_samples: int, live_axes: list[int]) -> OpenFrame:
         steps = max(round(wanted_samples / self.step_samples), 1)

@@ -5,9 +5,7 @@ from typing import Literal, NamedTuple
 
 from edgeagent.monitor import thresholds
 from edgeagent.monitor.thresholds import Margins
-
-Region = Literal["low", "high"]
-"""Where in the spectrum a finding lies: among the shaft's own tones, or where impacts and flow noise ring."""
+from edgeagent.states import Region
 
 
 class Level(NamedTuple):

@@ -13,8 +13,9 @@ from edgeagent.monitor.detectors.limits import iso_zone
 from edgeagent.monitor.frame import Signal
 from edgeagent.monitor.framing import FEWEST_BURST_SAMPLES, Framer
 from edgeagent.monitor.indicators import INDICATORS
+from edgeagent.monitor.mounting import Mounting
 from edgeagent.monitor.reading import Entropies, Measurement, Reading, Verdict
-from edgeagent.monitor.run_state import RunState, Status
+from edgeagent.monitor.run_state import COME_OFF, RunState, Status
 from edgeagent.monitor.setup import Setup
 from edgeagent.monitor.shaft_lines import lines_of
 from edgeagent.monitor.snapshot import Snapshot
@@ -69,8 +70,9 @@ class PointMonitor:
         self._window = (model or self._models[0]).window
         window_method = model.method if model and model.method != "orders-kelm" else None
         self._every_axis = window_method is not None
-        self.assessor = Assessor(settings, *self._models, snapshot or Snapshot(), baseline)
-        self._run_state = RunState(settings.limits.stopped_below_rms)
+        snapshot = snapshot or Snapshot()
+        self.assessor = Assessor(settings, *self._models, snapshot, baseline)
+        self._run_state = RunState(settings.limits.stopped_below_rms, Mounting(snapshot.gravity_g))
         self._windows = Windows(self._window, settings.analysis.hop_samples, window_method)
         self._reader = StepReader()
         self._burst: _Burst | None = None
@@ -90,6 +92,11 @@ class PointMonitor:
     def wanted_samples(self) -> int:
         """Fewer further samples would only be stored."""
         return self._framer.wanted_samples if self._framer else 0
+
+    @property
+    def held_samples(self) -> int:
+        """No waveform that is still to come starts further back."""
+        return self._framer.waveform_samples if self._framer else 0
 
     @property
     def status(self) -> Status:
@@ -118,7 +125,7 @@ class PointMonitor:
         return problems
 
     def feed(self, block: Block, time_s: float) -> list[Reading]:
-        """`time_s` is when the block's first sample was taken."""
+        """`time_s` is when the block's first sample was taken. RecentSamples adds the waveforms."""
         readings = []
         if self._framer and (block.after_gap or block.info != self._framer.source_info):
             readings += self._break_off(self._framer)
@@ -145,9 +152,10 @@ class PointMonitor:
             if framer.loose_samples == framer.step_samples:
                 self._take_step(framer, burst)
                 if taken < len(block.samples) or not block.ends_burst:
-                    readings += self._readings(framer)
+                    readings += self._readings(framer, taken)
         if block.ends_burst:
-            readings += self._end_burst(framer, burst)
+            self._end_burst(framer, burst)
+            readings += self._readings(framer, taken)
         return readings
 
     def conclude(self, unrelated: bool) -> Verdict:
@@ -157,6 +165,8 @@ class PointMonitor:
         """
         self.assessor.conclude(unrelated)
         self._reader.forget_samples()
+        if unrelated:
+            self._run_state.mounting.forget()
         return self.verdict
 
     def silence(self, reason: str, time_s: float) -> Reading:
@@ -167,13 +177,17 @@ class PointMonitor:
 
     def acknowledge(self) -> None:
         self.assessor.acknowledge()
+        if self.status.reason == COME_OFF:
+            self._run_state.mounting.forget()
 
     def reset_baseline(self) -> None:
         self.assessor = Assessor(self._settings, *self._models, Snapshot())
+        self._run_state.mounting.forget()
 
     def snapshot(self) -> Snapshot:
         """It is the monitor's own state, so encode it before feeding more."""
-        return Snapshot(self.assessor.baseline.state, self.assessor.alarms, self.assessor.coverage)
+        assessor, gravity_g = self.assessor, self._run_state.mounting.gravity_g
+        return Snapshot(assessor.baseline.state, assessor.alarms, assessor.coverage, gravity_g)
 
     @property
     def _awaits_frame(self) -> bool:
@@ -260,7 +274,7 @@ class PointMonitor:
         before = self.verdict
         self._close_frame(framer)
         self._framer = None
-        return self._readings(framer) if self.verdict != before else []
+        return self._readings(framer, 0) if self.verdict != before else []
 
     def _count_gap(self, framer: Framer, burst: _Burst) -> list[Reading]:
         self.gaps += 1
@@ -276,7 +290,7 @@ class PointMonitor:
         self._run_state.force(status)
         self.assessor.interrupt()
 
-    def _end_burst(self, framer: Framer, burst: _Burst) -> list[Reading]:
+    def _end_burst(self, framer: Framer, burst: _Burst) -> None:
         only_step = not burst.steps and burst.starved_since_s is None
         if framer.loose_samples >= (FEWEST_BURST_SAMPLES if only_step else framer.step_samples / 2):
             self._take_step(framer, burst)
@@ -295,14 +309,15 @@ class PointMonitor:
             self._reader.forget_samples()
         self.assessor.end_burst()
         self._framer = self._burst = None
-        return self._readings(framer)
 
-    def _readings(self, framer: Framer) -> list[Reading]:
+    def _readings(self, framer: Framer, taken: int) -> list[Reading]:
+        """The framer has `taken` so many samples of the block in hand."""
         verdict = self.verdict
         if verdict.undecided:
             return []  # The first frame is not yet whole, and it is too soon to say `ok`.
         rejected = self._rejected if verdict.state == "sensor_fault" else None
-        return [Reading(framer.end_s, verdict, self._measurement(framer), rejected)]
+        span = taken - framer.waveform_samples, taken
+        return [Reading(framer.end_s, verdict, self._measurement(framer), rejected, span)]
 
     def _measurement(self, framer: Framer) -> Measurement | None:
         if not (step := self._reader.step):
@@ -310,7 +325,7 @@ class PointMonitor:
         zone = iso_zone(step, framer.rate_hz, self._rpm, self._settings.limits.machine_group)
         runs = self._run_state.newest.kind != "stopped"
         measurement = Measurement(
-            waveform=framer.waveform(),
+            pieces=(),
             info=framer.info,
             rate_hz=framer.rate_hz,
             levels=replace(step.levels, iso_zone=zone) if zone else step.levels,

@@ -1,6 +1,9 @@
 """What the monitor says about a point."""
 
 from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
 
 from edgeagent.machine.bearings import DefectOrders
 from edgeagent.machine.drivetrain import Drivetrain
@@ -54,10 +57,10 @@ class Entropies:
 
 @dataclass(frozen=True)
 class Measurement:
-    """One analysed frame. Its arrays are its own, so that other threads may keep and read them."""
+    """One analysed frame. Nothing writes to its arrays, so other threads may keep and read them."""
 
-    waveform: Floats
-    """The frame: one row a sample, one column an axis."""
+    pieces: tuple[Floats, ...]
+    """Of the waveform, with any tachometer. RecentSamples attaches them."""
     info: SignalInfo
     rate_hz: float
     """The true rate of the waveform."""
@@ -84,6 +87,13 @@ class Measurement:
     limits: dict[str, tuple[float, float]] = field(default_factory=dict)
     """The warning and alarm values now in force, by the name of a field of Levels."""
 
+    @cached_property
+    def waveform(self) -> Floats:
+        """The frame: one row a sample, one column an axis, and 0 for any sample that is not a number."""
+        samples = np.concatenate([piece[:, : len(self.info.channels)] for piece in self.pieces], dtype=float)
+        samples[~np.isfinite(samples)] = 0
+        return samples
+
 
 @dataclass(frozen=True)
 class Reading:
@@ -94,6 +104,8 @@ class Reading:
     """None where there was nothing to measure, as with a silent sensor."""
     rejected: Block | None = None
     """In a sensor fault, the newest samples that failed the signal checks."""
+    waveform_span: tuple[int, int] = (0, 0)
+    """Where the measurement's waveform starts and stops, counted from the start of the block that was fed."""
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from typing import Literal, NamedTuple
 from edgeagent.dsp.shaft_speed import FEWEST_TURNS
 from edgeagent.monitor import thresholds
 from edgeagent.monitor.checks import FLAT, NOT_FINITE, describe
+from edgeagent.monitor.mounting import Mounting, Offsets
 from edgeagent.monitor.step import SHAFT_BANDS, Step, highest, middle, total_db
 from edgeagent.monitor.thresholds import REST_DROP_DB, UNCHANGED_DB
 from edgeagent.monitor.tones import has_tones
@@ -16,6 +17,10 @@ Kind = Literal["waiting", "running", "impaired", "stopped", "sensor_fault"]
 """`impaired` is running, with some axes unusable."""
 
 COASTING_STEPS = round(thresholds.COASTING_S)
+COME_OFF = (
+    "the sensor has turned since the machine last ran as usual, and hears little; has it come off? "
+    "If it was mounted anew, acknowledge this"
+)
 
 
 class Status(NamedTuple):
@@ -42,7 +47,8 @@ class Running(NamedTuple):
 
 
 class RunState:
-    def __init__(self, stopped_below_rms: float | None) -> None:
+    def __init__(self, stopped_below_rms: float | None, mounting: Mounting) -> None:
+        self.mounting = mounting
         self.status = Status("waiting")
         self.newest = self.status
         """What the last step showed by itself."""
@@ -76,7 +82,9 @@ class RunState:
         else:
             self._denied_steps = 0
         self._silent_steps = self._silent_steps + 1 if rest and drive_runs else 0
-        if self._silent_steps >= COASTING_STEPS:
+        if usable and self._has_come_off(usable, info, bool(rest), running):
+            self.newest = Status("sensor_fault", COME_OFF)
+        elif self._silent_steps >= COASTING_STEPS:
             said = f"{rpm:.0f} rpm" if rpm else "that it runs"
             self.newest = Status(
                 "sensor_fault", f"the drive reports {said}, but {rest}; has the sensor come off?"
@@ -96,6 +104,16 @@ class RunState:
     def force(self, status: Status) -> None:
         self._recent.clear()
         self.status = status
+
+    def _has_come_off(self, step: Step, info: SignalInfo, at_rest: bool, running: Running | None) -> bool:
+        offsets_g = _offsets_g(step, info)
+        if self.mounting.has_turned(offsets_g) and (
+            at_rest or (running and running.drop_db(step.bands_db) >= REST_DROP_DB / 2 + running.slower_db)
+        ):
+            return True
+        if not at_rest:
+            self.mounting.note_running(offsets_g)
+        return False
 
     def _is_believed(self, kind: Kind) -> bool:
         needed, among = 2, 2
@@ -121,6 +139,11 @@ class RunState:
         if not drive_runs and _is_still(step, rpm):
             return "the vibration is too faint to be its own (if it runs, set stopped_below_rms)"
         return ""
+
+
+def _offsets_g(step: Step, info: SignalInfo) -> Offsets:
+    pairs = zip(info.channels, step.offsets.tolist(), strict=True)
+    return {name: offset for name, offset in pairs if info.calibrated and not math.isnan(offset)}
 
 
 def _is_loud(step: Step) -> bool:

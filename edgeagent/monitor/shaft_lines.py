@@ -7,12 +7,12 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from edgeagent.dsp.demodulation import Rows, slowed
+from edgeagent.dsp.levels import mm_s_per_g
 from edgeagent.dsp.order_spectra import FrameEnvelope
 from edgeagent.dsp.shaft_speed import SEARCH
 from edgeagent.dsp.speed_track import SpeedTrack, order_amplitudes
 from edgeagent.machine.drivetrain import Drivetrain, Shaft
 from edgeagent.signals import Floats
-from edgeagent.units import STANDARD_GRAVITY_M_S2
 
 Kind = Literal["1x", "2x", "harmonics", "vane_pass", "gear_mesh"]
 
@@ -59,7 +59,7 @@ def line_velocities_mm_s(
         axes, scale = slowed(samples, rate_hz, slow_hz), 1.0
     slips = [_slip(axes, track, shaft) for shaft in drivetrain.shafts]
     orders = np.array([line.order * slips[line.shaft] for line in lines])
-    per_g = 1000 * STANDARD_GRAVITY_M_S2 / (2 * np.pi * orders * track.rpm / 60) / np.sqrt(2)
+    per_g = mm_s_per_g(orders * track.rpm / 60) / np.sqrt(2)
     return order_amplitudes(axes, track, orders.tolist()) * (scale * per_g)
 
 

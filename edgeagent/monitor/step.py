@@ -16,7 +16,7 @@ from edgeagent.monitor.reading import Levels
 from edgeagent.monitor.thresholds import RUNNING_TONE_DB, SLOW_RPM, TONE_DB
 from edgeagent.monitor.tones import tone_profile
 from edgeagent.signals import Floats
-from edgeagent.units import SLOWEST_RPM, STANDARD_GRAVITY_M_S2
+from edgeagent.units import SLOWEST_RPM
 
 # These define the octaves, and so are part of the stored baseline.
 BAND_CENTRES_HZ = 14.0 * 2.0 ** np.arange(11)
@@ -50,6 +50,7 @@ class Step:
     """Over 1 mm/s, for an input in g."""
     kurtosis_db: Floats
     """Of the high frequencies."""
+    offsets: Floats
     profile: Floats
     tone_db: float
     """How far the plainest tone that is not the mains' stands out."""
@@ -72,7 +73,7 @@ def total_db(bands_db: Floats) -> float:
 
 def velocity_db_of(bands_db: Floats) -> Floats:
     """For each axis, to within 3 dB: a tone may lie anywhere in its octave."""
-    per_g_mm_s = 1000 * STANDARD_GRAVITY_M_S2 / (2 * np.pi * BAND_CENTRES_HZ)
+    per_g_mm_s = dsp.mm_s_per_g(BAND_CENTRES_HZ)
     known = np.isfinite(bands_db).any(axis=-1)
     return np.where(
         known, decibels(np.nansum(10 ** (bands_db / np.float64(10)) * per_g_mm_s**2, axis=-1)), np.nan
@@ -103,7 +104,8 @@ def measure_step(
     low_band: dsp.Spectrum | None = None,
 ) -> Step:
     """Only the `live` rows are read. A slow shaft's tones and velocity come from the longer `low_band`."""
-    axes, peak = normalised(rows if len(live) == len(rows) else rows[live])
+    live_rows = rows if len(live) == len(rows) else rows[live]
+    (axes, peak), offsets = normalised(live_rows), live_rows.mean(axis=1)
     scale = float(peak.max())
     spectrum = dsp.power_spectrum(axes, rate_hz, scale)
     summed = floored(spectrum)
@@ -156,6 +158,7 @@ def measure_step(
         by_axis(decibels(scale**2 * _median(moments(axes, impact_count).mean_square))),
         by_axis(decibels(velocity_mm_s**2)),
         by_axis(decibels(np.maximum(kurtosis, 1))),
+        by_axis(offsets),
         tone_profile(tones),
         max(highest(tones.prominence_db), 0),
         hump_db(summed),

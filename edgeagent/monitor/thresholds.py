@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from edgeagent.units import DAY_S
+
 
 class Margins(NamedTuple):
     """Where a warning and an alarm begin."""
@@ -29,6 +31,10 @@ FAINT_MM_S = 2 * STILL_MM_S
 """A machine that has never been louder may have been hearing its twin."""
 REST_DROP_DB = 14.0
 """A stop lowers the vibration by more than this, a fifth, and a lighter load by less."""
+GRAVITY_RANGE_G = (0.7, 1.3)
+"""An offset of this size is gravity. A cheap sensor's own zero may be off by a quarter of that."""
+TURNED_G = 0.35
+"""Gravity has turned by 20 degrees. Warming shifts a sensor's zero by less than a third of this."""
 COASTING_S = 10.0
 """How long the drive and the vibration may disagree on whether the shaft turns, as at a start or a stop."""
 SPOILT_SHARE = 0.1
@@ -121,7 +127,7 @@ BURST_S = 3.0
 """Bursts lie far apart, so in showing that something lasts a short one is worth this much."""
 LONGEST_PAUSE_S = 7200.0
 """A burst that shows the machine running stands for the time since the last one, up to this long."""
-DAY_S = 86400.0
+CYCLE_S = DAY_S
 """A day holds a machine's whole cycle. So long a time at other speeds ends an acknowledged warning, a burst
 so long after the last needs no second, and growth is averaged over it."""
 HYSTERESIS = 0.25

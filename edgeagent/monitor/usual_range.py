@@ -53,7 +53,7 @@ class LearnedSpeed(msgspec.Struct, eq=False, dict=True):
 
     def forget(self, names: list[str]) -> None:
         for name in names:
-            for values in (self.kept, self.first_top, *self.usual):
+            for values in (self.kept, self.first_top, *(self.complete or ())):
                 values.pop(name, None)
 
     def finish(self) -> None:
@@ -69,13 +69,19 @@ class LearnedSpeed(msgspec.Struct, eq=False, dict=True):
     def usual(self) -> Range:
         if self.complete:
             return self.complete
-        if "_so_far" not in self.__dict__:
-            usual = self.__dict__["_so_far"] = Range({}, {}, {})
-            for name, frames in self.kept.items():
-                usual.bottom[name], centre = _quantile(frames, 1 - USUAL_SHARE, 0.5)
-                usual.top[name] = self._passing_top(name)
-                usual.centre[name] = np.fmin(centre, usual.top[name])
-        return self.__dict__["_so_far"]
+        return Range(*({name: self._range_so_far(name)[part] for name in self.kept} for part in range(3)))
+
+    def centre(self, name: str) -> Floats:
+        """Of one indicator, which spares working out the others."""
+        return self.complete.centre[name] if self.complete else self._range_so_far(name)[1]
+
+    def _range_so_far(self, name: str) -> tuple[Floats, Floats, Floats]:
+        known: dict[str, tuple[Floats, Floats, Floats]] = self.__dict__.setdefault("_so_far", {})
+        if name not in known:
+            bottom, centre = _quantile(self.kept[name], 1 - USUAL_SHARE, 0.5)
+            top = self._passing_top(name)
+            known[name] = bottom, np.fmin(centre, top), top
+        return known[name]
 
     def _passing_top(self, name: str) -> Floats:
         """Load comes and goes, but what rose after the first minutes and has not come down may be a fault."""

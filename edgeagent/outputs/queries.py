@@ -11,7 +11,8 @@ from edgeagent.outputs.period import Comparison, PointPeriod, point_period
 from edgeagent.outputs.wording import unix_time
 from edgeagent.storage.history import History
 from edgeagent.storage.spectra import SpectraStore
-from edgeagent.storage.trend_rows import DAY_S, TrendRow
+from edgeagent.storage.trend_rows import TrendRow
+from edgeagent.units import DAY_S
 
 Answer = TypeVar("Answer")
 

@@ -1,21 +1,18 @@
 """How `export` and `report` reach the history of a running agent, which keeps its stores locked.
 
 Each connection to a socket in the state folder carries one question and its answer. Nothing can be changed
-through it, and the folder's permissions decide who may ask.
+through it.
 """
 
 import logging
-import os
 import socket
-import threading
-from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, get_type_hints
 
 import msgspec
 
 from edgeagent.errors import InputError
+from edgeagent.outputs.local_socket import LocalServer, socket_address
 from edgeagent.outputs.queries import Answer, AnyQuery, Query, Stores
 
 log = logging.getLogger(__name__)
@@ -32,49 +29,26 @@ class _Reply(msgspec.Struct):
     error: str | None = None
 
 
-def _at_socket(state_dir: Path, bind_or_connect: Callable[[str], None]) -> None:
-    """Through a descriptor of the folder, whose own path may be too long for a socket's address."""
-    folder = os.open(state_dir, os.O_PATH)
-    try:
-        bind_or_connect(f"/proc/self/fd/{folder}/{SOCKET_NAME}")
-    finally:
-        os.close(folder)
-
-
 class QueryServer:
     """It answers one question at a time, which bounds what readers can cost the agent."""
 
     def __init__(self, state_dir: Path, stores: Stores) -> None:
         self._path, self._stores = state_dir / SOCKET_NAME, stores
-        self._closing = False
-        self._listener = socket.socket(socket.AF_UNIX)
-        self._thread = threading.Thread(target=self._serve, name="queries", daemon=True)
+        self._server = LocalServer(self._path, self._serve)
 
     def start(self) -> None:
         try:
-            self._path.unlink(missing_ok=True)  # This process holds the folder, so it is a dead one's.
-            _at_socket(self._path.parent, self._listener.bind)
-            self._path.chmod(0o660)
-            self._listener.listen()
+            self._server.start()
         except OSError as error:
             log.warning("export and report need the agent stopped: cannot make %s: %s", self._path, error)
-        else:
-            self._thread.start()
 
     def close(self) -> None:
-        self._closing = True
-        with suppress(OSError):
-            self._listener.shutdown(socket.SHUT_RDWR)
-            self._path.unlink()
-        if self._thread.is_alive():  # The stores are closed next.
-            self._thread.join(QUESTION_TIMEOUT_S)
-        self._listener.close()
+        self._server.close(QUESTION_TIMEOUT_S)  # The stores are closed next.
 
-    def _serve(self) -> None:
-        while not self._closing:
-            with suppress(OSError), self._listener.accept()[0] as link, link.makefile("rb") as stream:
-                link.settimeout(QUESTION_TIMEOUT_S)
-                link.sendall(msgspec.msgpack.encode(self._reply(stream.read(MAX_QUESTION_BYTES))))
+    def _serve(self, link: socket.socket) -> None:
+        with link, link.makefile("rb") as stream:
+            link.settimeout(QUESTION_TIMEOUT_S)
+            link.sendall(msgspec.msgpack.encode(self._reply(stream.read(MAX_QUESTION_BYTES))))
 
     def _reply(self, question: bytes) -> _Reply:
         try:
@@ -93,7 +67,8 @@ def ask_agent(state_dir: Path, query: Query[Answer]) -> Answer:
     try:
         with socket.socket(socket.AF_UNIX) as link, link.makefile("rb") as stream:
             link.settimeout(ANSWER_TIMEOUT_S)
-            _at_socket(state_dir, link.connect)
+            with socket_address(state_dir / SOCKET_NAME) as address:
+                link.connect(address)
             link.sendall(msgspec.msgpack.encode(query))
             link.shutdown(socket.SHUT_WR)
             reply = msgspec.msgpack.decode(stream.read(), type=_Reply)

@@ -9,11 +9,10 @@ import numpy as np
 from msgspec import Struct
 
 from edgeagent.dsp.fourier import fast_length, taper
-from edgeagent.dsp.levels import ENVELOPE_FROM_HZ, SLOW_VELOCITY_BAND_HZ, VELOCITY_BAND_HZ
+from edgeagent.dsp.levels import ENVELOPE_FROM_HZ, SLOW_VELOCITY_BAND_HZ, VELOCITY_BAND_HZ, mm_s_per_g
 from edgeagent.monitor.reading import Measurement
 from edgeagent.signals import Floats
 from edgeagent.states import BEARING_FAULTS
-from edgeagent.units import STANDARD_GRAVITY_M_S2
 
 VELOCITY, ACCELERATION, ENVELOPE = KINDS = ("velocity", "acceleration", "envelope")
 SEARCH = "search"
@@ -75,7 +74,7 @@ def setup_of(frame: Measurement) -> str:
     return f"{len(frame.info.channels)} axes {'in g' if frame.info.calibrated else 'uncalibrated'}"
 
 
-def spectra_of(frame: Measurement) -> Spectra:
+def measured_spectra(frame: Measurement) -> Spectra:
     forcing = tuple(
         Forcing(each.kind, each.component, each.shaft_ratio, each.low, each.high)
         for each in frame.drivetrain.forcing_frequencies
@@ -106,8 +105,8 @@ def _of_axis(samples: Floats, rate_hz: float, shaft_hz: float, envelope_top_hz: 
         top_hz = min(top_hz, VELOCITY_TOP_ORDER * shaft_hz)
     hz = acceleration.hz[: int(top_hz / acceleration.step_hz) + 1]
     # Below the band, integration only raises the sensor's drift.
-    mm_s_per_g = (hz >= low_hz) * STANDARD_GRAVITY_M_S2 * 1000 / (2 * np.pi * np.maximum(hz, low_hz))
-    velocity = Spectrum(acceleration.step_hz, acceleration.rms[:, : len(hz)] * mm_s_per_g)
+    gains = (hz >= low_hz) * mm_s_per_g(np.maximum(hz, low_hz))
+    velocity = Spectrum(acceleration.step_hz, acceleration.rms[:, : len(hz)] * gains)
 
     length = fast_length(len(samples))
     band = np.fft.rfft(samples, length)[round(min(ENVELOPE_FROM_HZ / rate_hz, 0.25) * length) :]

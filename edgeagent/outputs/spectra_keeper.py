@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from edgeagent.monitor.reading import Measurement
 from edgeagent.outputs.contract import Controls
 from edgeagent.outputs.messages import EventMessage, MeasurementMessage, PointMessage, VerdictMessage
-from edgeagent.outputs.spectra import pack, setup_of, spectra_of
+from edgeagent.outputs.spectra import measured_spectra, pack, setup_of
 from edgeagent.outputs.wording import unix_time
 from edgeagent.states import BAD_CONDITIONS, RUNNING
 from edgeagent.storage.spectra import Entry, SpectraStore, nearest_baseline, speed_gap
@@ -76,7 +76,7 @@ class SpectraKeeper:
         # With no score the monitor has no baseline yet either, and what went before may have been a run-up.
         wanted = not baseline or (due and message.health_score is None)
         as_baseline = sound and wanted and point.steady_readings >= STEADY_READINGS
-        if not (due or as_baseline) or not (spectra := spectra_of(frame)).by_kind:
+        if not (due or as_baseline) or not (spectra := measured_spectra(frame)).by_kind:
             return
         content, point.entries = pack(spectra), None
         if as_baseline:

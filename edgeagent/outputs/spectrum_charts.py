@@ -73,7 +73,7 @@ def telling_kind(faults: Sequence[Fault]) -> str:
     fault = faults[0]
     hz = fault.band_hz[1] if fault.band_hz else fault.frequency_hz
     if hz is None:
-        return VELOCITY if fault.evidence.startswith("velocity") else ACCELERATION
+        return VELOCITY if fault.region == "low" else ACCELERATION
     return VELOCITY if hz < ENVELOPE_FROM_HZ else ACCELERATION
 
 

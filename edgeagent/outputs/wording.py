@@ -34,7 +34,7 @@ _WORST_FIRST = (
 )
 
 
-class Level(NamedTuple):
+class LevelWording(NamedTuple):
     label: str
     unit: str
     field: str
@@ -42,9 +42,9 @@ class Level(NamedTuple):
 
 
 LEVELS = {
-    key: Level(level.label, level.unit, level.field)
+    key: LevelWording(level.label, level.unit, level.field)
     if key == level.key()
-    else Level(f"{level.raw_label or level.label} (uncalibrated)", "", level.field)
+    else LevelWording(f"{level.raw_label or level.label} (uncalibrated)", "", level.field)
     for key, level in LEVEL_BY_KEY.items()
 }
 

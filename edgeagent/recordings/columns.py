@@ -7,9 +7,9 @@ from functools import cached_property
 
 import numpy as np
 
-from edgeagent.dsp.time_steps import keeps_rising
 from edgeagent.recordings.metadata import Metadata
 from edgeagent.recordings.spelling import words
+from edgeagent.recordings.time_steps import keeps_rising
 from edgeagent.signals import Floats
 from edgeagent.units import (
     HZ_PER_UNIT,

@@ -12,13 +12,13 @@ from typing import cast
 
 import numpy as np
 
-from edgeagent.dsp.differentiator import differentiated
 from edgeagent.errors import InputError
 from edgeagent.recordings.channels import choose, metadata_in_columns
 from edgeagent.recordings.columns import Role
 from edgeagent.recordings.contents import CHUNK_ROWS, Break, Chunks, Contents
 from edgeagent.recordings.datasets.known import completed
 from edgeagent.recordings.dates import time_in_name
+from edgeagent.recordings.differentiator import differentiated
 from edgeagent.recordings.recording import ReadOptions, Recording
 from edgeagent.recordings.spelling import one_line, plain
 from edgeagent.recordings.timing import find_timing, split_at_holes

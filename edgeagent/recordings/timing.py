@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from edgeagent.dsp import time_steps
 from edgeagent.errors import InputError
+from edgeagent.recordings import time_steps
 from edgeagent.recordings.columns import Role, is_time_name
 from edgeagent.recordings.contents import CHUNK_ROWS, Break, Chunks, Contents
 from edgeagent.recordings.metadata import SURELY_SECONDS_HZ
@@ -33,7 +33,7 @@ class Timing:
     time_s: float | None = None
     buffered: bool = False
     """Its long steps are pauses between bursts."""
-    step: time_steps.Step | None = None
+    step: time_steps.Spacing | None = None
     """What it must keep to, where the rate rests on it."""
     stamped_by_burst: bool = False
     """Every row of a burst has the same stamp."""
@@ -118,7 +118,7 @@ def split_at_holes(contents: Contents, chosen: Sequence[int], timing: Timing) ->
         earlier = seen[-CHUNK_ROWS // 4 :]
 
 
-def _seconds_per_tick(unit: str, times: Floats, step: time_steps.Step | None) -> float | None:
+def _seconds_per_tick(unit: str, times: Floats, step: time_steps.Spacing | None) -> float | None:
     """The stated unit, else that of a Unix time, else seconds where nothing else is believable."""
     if unit in SECONDS_PER_UNIT:
         return SECONDS_PER_UNIT[unit]
@@ -174,7 +174,7 @@ def _stated_rate(stated_hz: Sequence[float], reason_for_none: str) -> float:
     return _checked(stated_hz[0])
 
 
-def _no_rate_from(name: str, step: time_steps.Step | None, counts_rows: bool) -> str:
+def _no_rate_from(name: str, step: time_steps.Spacing | None, counts_rows: bool) -> str:
     if counts_rows:
         return f"does not give its sample rate (column {name} only counts the rows)"
     if step is None:

@@ -22,7 +22,7 @@ from edgeagent.outputs.charts import (
     raw_charts,
     waveform_charts,
 )
-from edgeagent.outputs.spectra import ENVELOPE, SEARCH, setup_of, spectra_of
+from edgeagent.outputs.spectra import ENVELOPE, SEARCH, measured_spectra, setup_of
 from edgeagent.outputs.spectrum_charts import BASELINE, Dated, View, spectrum_charts, telling_axis
 from edgeagent.outputs.trends import fault_levels, trend_charts
 from edgeagent.outputs.wording import LEVELS, finding, words
@@ -69,7 +69,7 @@ def _section(subject: Subject, baseline_name: str, in_orders: bool) -> dict[str,
     frame, trend, verdict = diagnosis.measurement, diagnosis.trend, diagnosis.verdict
     healthy = diagnosis.baseline or subject.first_burst
     healthy = healthy if healthy and frame and setup_of(healthy) == setup_of(frame) else None
-    then = Dated(BASELINE if baseline_name else "first burst", spectra_of(healthy)) if healthy else None
+    then = Dated(BASELINE if baseline_name else "first burst", measured_spectra(healthy)) if healthy else None
     found = _finding(verdict, baseline_name)
     if verdict.state == "ok" and subject.errors:
         found = "but only as far as it could be read"
@@ -132,7 +132,7 @@ def _figures(
     diagnosis: Diagnosis, frame: Measurement, then: Dated | None, in_orders: bool
 ) -> Iterator[Drawn]:
     """Drawn as the page is written, since each recording's take over half a megabyte."""
-    faults, spectra = diagnosis.verdict.faults, spectra_of(frame)
+    faults, spectra = diagnosis.verdict.faults, measured_spectra(frame)
     view = View(telling_axis(spectra, faults), in_orders)
     charts = spectrum_charts(Dated("this frame", spectra), then, faults, view)
     for chart in charts:

@@ -18,6 +18,7 @@ from edgeagent.atomic import replacing
 from edgeagent.outputs.spectrum_charts import SYMBOLS
 from edgeagent.outputs.wording import STALE, URGENCY_WORDS, finding, unix_time, words
 from edgeagent.states import RUNNING
+from edgeagent.units import DAY_S, HOUR_S
 
 NARROW_IN, WIDE_IN = 4.0, 8.4
 """A narrow figure's text is still 10 px high on a phone."""
@@ -73,7 +74,7 @@ def utc(time_s: float, seconds: bool = False) -> str:
 
 def duration(seconds: float) -> str:
     size_s, unit = next(
-        (pair for pair in ((86_400, "days"), (3600, "h")) if seconds >= 2 * pair[0]), (60, "min")
+        (pair for pair in ((DAY_S, "days"), (HOUR_S, "h")) if seconds >= 2 * pair[0]), (60, "min")
     )
     return f"{seconds / size_s:.{int(size_s > 60)}f} {unit}"
 

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from edgeagent.dsp import time_steps
+from edgeagent.recordings import time_steps
 from edgeagent.recordings.columns import Column
 from edgeagent.recordings.recording import SURELY_HZ
 from edgeagent.signals import Floats

@@ -15,7 +15,8 @@ from edgeagent.problems import DROP_NOTICE_S, Problems
 from edgeagent.storage import trend_rows
 from edgeagent.storage.database import Database, file_bytes, use_fast_delete, used_bytes
 from edgeagent.storage.periodic import RETRY_S, Periodic
-from edgeagent.storage.trend_rows import DAY_S, MINUTE_S, POINT_ID, STEPS_S, TrendRow
+from edgeagent.storage.trend_rows import POINT_ID, STEPS_S, TrendRow
+from edgeagent.units import DAY_S, MINUTE_S
 
 Event = TypeVar("Event")
 

@@ -10,7 +10,8 @@ from typing import NamedTuple, TypeVar
 
 from edgeagent.problems import Problems
 from edgeagent.storage.database import Database, use_fast_delete, used_bytes
-from edgeagent.storage.trend_rows import DAY_S, HOUR_S, STATES
+from edgeagent.storage.trend_rows import STATES
+from edgeagent.units import DAY_S, HOUR_S
 
 Result = TypeVar("Result")
 

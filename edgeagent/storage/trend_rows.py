@@ -7,8 +7,9 @@ from typing import Any
 import msgspec
 
 from edgeagent.monitor.indicators import LEVEL_BY_KEY
+from edgeagent.units import DAY_S, HOUR_S, MINUTE_S
 
-MINUTE_S, HOUR_S, DAY_S = STEPS_S = (60, 3600, 86_400)
+STEPS_S = (MINUTE_S, HOUR_S, DAY_S)
 HEALTH = "health_score"
 LEVELS = tuple(LEVEL_BY_KEY)
 """These have columns, so a new one needs a migration. Any other value is kept by its name."""

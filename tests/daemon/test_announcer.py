@@ -15,7 +15,7 @@ from edgeagent.signals import SignalInfo
 
 OK = Verdict("ok", "ok", "normal", "as learned", 100)
 ALARM = Verdict("alarm", "alarm", "ball", "ball tone", 10)
-FRAME = Measurement(np.zeros((8, 1)), SignalInfo(12000, ("x",)), 12000, Levels(0.1, 0.3, 3, 3, 0.05, 0.2))
+FRAME = Measurement((np.zeros((8, 1)),), SignalInfo(12000, ("x",)), 12000, Levels(0.1, 0.3, 3, 3, 0.05, 0.2))
 
 
 class Collected(list):

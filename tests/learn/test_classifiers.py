@@ -7,6 +7,7 @@ from sklearn.kernel_ridge import KernelRidge
 from sklearn.neighbors import KernelDensity
 
 from edgeagent.learn.costs import KelmCost, PnnCost
+from edgeagent.learn.distances import squared_distances
 from edgeagent.learn.kelm import Kelm
 from edgeagent.learn.pnn import Pnn
 
@@ -17,28 +18,34 @@ TARGETS = 2 * np.eye(3)[CLASSES] - 1
 PROBES = RNG.normal(size=(20, 4)) + 1
 
 
+def scores(classifier, vectors):
+    return classifier.scores(squared_distances(vectors, classifier.centres_))
+
+
 @pytest.mark.parametrize(("penalty", "width"), [(0.01, 0.05), (15, 0.53), (1e4, 3)])
 def test_kelm_is_kernel_ridge(penalty, width):
     ridge = KernelRidge(alpha=1 / penalty, kernel="rbf", gamma=0.5 / width**2).fit(VECTORS, TARGETS)
-    outputs = Kelm(penalty, width).fit(VECTORS, CLASSES).decision_function(PROBES)
+    outputs = 2 * scores(Kelm(penalty, width).fit(VECTORS, CLASSES), PROBES) - 1
     np.testing.assert_allclose(outputs, ridge.predict(PROBES), atol=1e-9)
 
 
 @pytest.mark.parametrize("width", [0.3, 1, 5])
 def test_pnn_is_a_kernel_density_for_each_class_with_equal_priors(width):
     logs = [KernelDensity(bandwidth=width).fit(VECTORS[c == CLASSES]).score_samples(PROBES) for c in range(3)]
-    posterior = Pnn(width).fit(VECTORS, CLASSES).predict_proba(PROBES)
+    posterior = scores(Pnn(width).fit(VECTORS, CLASSES), PROBES)
     np.testing.assert_allclose(posterior, softmax(logs, axis=0).T, atol=1e-9)
 
 
 def test_a_narrow_pnn_is_the_nearest_neighbour_and_does_not_underflow():
     nearest = np.linalg.norm(PROBES[:, None] - VECTORS, axis=2).argmin(axis=1)
-    assert Pnn(1e-3).fit(VECTORS, CLASSES).predict(PROBES).tolist() == CLASSES[nearest].tolist()
+    assert (
+        scores(Pnn(1e-3).fit(VECTORS, CLASSES), PROBES).argmax(axis=1).tolist() == CLASSES[nearest].tolist()
+    )
 
 
 def test_the_printed_kernel_leaves_the_distance_unsquared():
     pnn = Pnn(1.0, unsquared=True).fit(np.array([[0.0], [5.0]]), np.array([0, 1]))
-    np.testing.assert_allclose(pnn.predict_proba(np.array([[2.0]]))[0], softmax([-2 / 2, -3 / 2]))
+    np.testing.assert_allclose(scores(pnn, np.array([[2.0]]))[0], softmax([-2 / 2, -3 / 2]))
 
 
 @settings(max_examples=25)
@@ -47,9 +54,7 @@ def test_the_closed_form_kelm_cost_equals_refitting_each_fold(log_penalty, log_w
     folds, kelm = np.random.default_rng(count).integers(count, size=70), Kelm(10**log_penalty, 10**log_width)
     errors = np.empty_like(TARGETS)
     for held in np.unique(folds)[:, None] == folds:
-        errors[held] = (
-            kelm.fit(VECTORS[~held], CLASSES[~held]).decision_function(VECTORS[held]) - TARGETS[held]
-        )
+        errors[held] = 2 * scores(kelm.fit(VECTORS[~held], CLASSES[~held]), VECTORS[held]) - 1 - TARGETS[held]
     assert KelmCost(VECTORS, CLASSES, folds)(kelm) == pytest.approx(np.mean(errors**2), rel=1e-6)
 
 
@@ -57,7 +62,8 @@ def test_the_closed_form_kelm_cost_equals_refitting_each_fold(log_penalty, log_w
 def test_the_pnn_cost_equals_refitting_each_fold(pnn):
     folds = np.arange(70) % 3
     wrong = [
-        pnn.fit(VECTORS[folds != f], CLASSES[folds != f]).predict(VECTORS[folds == f]) != CLASSES[folds == f]
+        scores(pnn.fit(VECTORS[folds != f], CLASSES[folds != f]), VECTORS[folds == f]).argmax(axis=1)
+        != CLASSES[folds == f]
         for f in range(3)
     ]
     assert PnnCost(VECTORS, CLASSES, folds)(pnn) == np.concatenate(wrong).mean() > 0

@@ -26,10 +26,10 @@ def named(x, rate_hz=12000, rpm=1797, orders=ORDERS, model=None):
     return name_fault(last, model or default_model())
 
 
-def diagnosed_on_rig(manifest):
+def diagnosed_on_rig(manifest, model):
     for entry in read_manifest(manifest):
         blocks = open_recording(entry.path, entry.options).blocks()
-        yield entry.label, diagnose_blocks(blocks, MonitorSettings()).verdict
+        yield entry.label, diagnose_blocks(blocks, MonitorSettings(), stand_in=model).verdict
 
 
 @pytest.mark.parametrize("fault", ["normal", *BEARING_FAULTS])
@@ -112,25 +112,35 @@ def test_a_sound_bearing_is_not_accused_of_its_machines_noises(nuisance):
         assert not naming.clear, (seed, naming)
 
 
-def test_the_shipped_model_on_the_rigs_that_it_learned_from(data):
-    """A guard against a model that is stale or broken. benchmarks/naming.py scores unseen rigs."""
+def test_the_shipped_model_was_built_from_the_features_that_are_measured_today():
+    vectors = np.array([vector for vector, _ in building._simulated_examples(100)])
+    _, strangeness = default_model().score(vectors)
+    assert np.quantile(strangeness, 0.9) < 0.01
+
+
+def test_faults_are_named_on_rigs_that_the_model_never_saw(data, simulator_model):
     counts = Counter()
     for rig in ("cwru", "hit", "adi"):
-        for label, verdict in diagnosed_on_rig(data / rig / "manifest.csv"):
+        for label, verdict in diagnosed_on_rig(data / rig / "manifest.csv", simulator_model):
             if label == "normal":
                 counts["accused"] += verdict.state != "ok" or verdict.fault in BEARING_FAULTS
             elif verdict.fault in BEARING_FAULTS:
-                counts[(rig, label) if verdict.fault == label else "wrong"] += 1
-    assert sum(counts["cwru", fault] for fault in BEARING_FAULTS) >= 46
-    assert counts["hit", "inner_race"] + counts["hit", "outer_race"] == 18
-    assert counts["adi", "inner_race"] + counts["adi", "outer_race"] >= 22
+                counts[rig if verdict.fault == label else "wrong"] += 1
+    assert counts["cwru"] >= 46
+    assert counts["hit"] + counts["adi"] >= 40
     assert counts["wrong"] <= 3
     assert counts["accused"] <= 1
 
 
-def test_single_ims_bursts_are_named_by_560_and_not_before_500(data):
+def test_single_ims_bursts_are_named_by_560_and_not_before_500(data, simulator_model):
     namings = [
-        named(open_recording(entry.path, entry.options).read(), 20480, 2000, entry.options.orders)
+        named(
+            open_recording(entry.path, entry.options).read(),
+            20480,
+            2000,
+            entry.options.orders,
+            simulator_model,
+        )
         for entry in read_manifest(data / "ims/manifest.csv")[:561]
     ]
     assert not any(naming.clear for naming in namings[:500])

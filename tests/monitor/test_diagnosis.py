@@ -12,9 +12,9 @@ import edgeagent
 from edgeagent.config.monitoring import MonitorSettings
 from edgeagent.errors import InputError
 from edgeagent.machine.bearings import DefectOrders
-from edgeagent.monitor.diagnosis import diagnose_blocks
+from edgeagent.monitor.diagnosis import Healthy, diagnose_blocks
 from edgeagent.monitor.point import PointMonitor
-from edgeagent.signals import Block
+from edgeagent.signals import Block, SignalInfo
 from edgeagent.sources.simulated import Machine
 from tests.support.monitoring import Bench, sine, velocity_tone
 
@@ -119,7 +119,10 @@ def test_a_baseline_of_another_speed_is_carried_over():
     info = Bench().info
     slow = Block(Machine(rpm=900).run(4)[:, None] / 5, replace(info, rpm=900.0), ends_burst=True)
     result = diagnose_blocks(
-        [Block(Machine().run(2)[:, None], info, ends_burst=True)], MonitorSettings(), None, [slow]
+        [Block(Machine().run(2)[:, None], info, ends_burst=True)],
+        MonitorSettings(),
+        None,
+        Healthy(lambda: [slow]),
     )
     assert result.state == "ok"
     assert "another speed" in result.reason
@@ -198,3 +201,18 @@ def test_a_recording_far_below_its_baseline_is_not_a_plain_ok():
     result = diagnose(Machine().run(2) / 30, baseline=Machine(seed=1).run(2))
     assert (result.fault, result.verdict.health_score) == ("unknown", None)
     assert "below the baseline" in result.reason
+
+
+def test_a_healthy_recording_is_read_once_and_no_diagnosis_changes_it():
+    info, reads = SignalInfo(12000, ("x",), rpm=1797), []
+
+    def recording(*fault):
+        return [Block(Machine(seed=len(fault)).run(4, *fault)[:, None], info, ends_burst=True)]
+
+    healthy = Healthy(lambda: reads.append(1) or recording())
+    first, _, again = (
+        diagnose_blocks(recording("outer_race", severity), MonitorSettings(), None, healthy).verdict
+        for severity in (0.3, 0, 0.3)
+    )
+    assert "above baseline" in first.reason
+    assert (again, len(reads)) == (first, 1)

@@ -1,4 +1,4 @@
-"""The detection benchmark's claims, with the shipped model."""
+"""The detection benchmark's claims, each on recordings that its model has not seen."""
 
 import numpy as np
 import pytest
@@ -7,19 +7,19 @@ from scipy.stats import spearmanr
 from benchmarks import detection, pumps, rotor
 from benchmarks.detection import TROUBLED, burst, first, watch
 from edgeagent.config.monitoring import MonitorSettings
-from edgeagent.monitor.diagnosis import diagnose_blocks
+from edgeagent.monitor.diagnosis import Healthy, diagnose_blocks
 from edgeagent.recordings.manifest import read_manifest
 
 
-def test_adi_faults_stand_out_from_a_healthy_record(data):
-    warned = detection.adi_against_baseline(data, None, "00lb")["edgeagent"]
+def test_adi_faults_stand_out_from_a_healthy_record(data, simulator_model):
+    warned = detection.adi_against_baseline(data, simulator_model, "00lb")["edgeagent"]
     assert warned["faulty bearing"] >= 34
     assert warned["balanced"] == 0
     assert warned["imbalance"] <= 8
 
 
-def test_the_ims_run_to_failure(data):
-    verdicts, _ = watch(map(burst, read_manifest(data / "ims/manifest.csv")), None)
+def test_the_ims_run_to_failure(data, simulator_model):
+    verdicts, _ = watch(map(burst, read_manifest(data / "ims/manifest.csv")), simulator_model)
     warned = first(each.state in TROUBLED for each in verdicts)
     assert 500 <= warned <= 540
     assert first(each.fault == "outer_race" for each in verdicts) <= 560
@@ -43,7 +43,9 @@ def test_a_real_sensor_at_rest_is_stopped_with_no_history(data):
 
 def test_a_baseline_at_a_higher_rate_is_used(data):
     records = {entry.path.stem: entry for entry in read_manifest(data / "cwru/manifest.csv")}
-    result = diagnose_blocks([burst(records["130"])], MonitorSettings(), None, [burst(records["97"])])
+    result = diagnose_blocks(
+        [burst(records["130"])], MonitorSettings(), None, Healthy(lambda: [burst(records["97"])])
+    )
     assert (result.state, result.fault) == ("alarm", "outer_race")
     assert "above baseline" in result.reason
 
@@ -61,9 +63,9 @@ def test_a_healthy_simulated_machine_raises_nothing():
         ("0600_GoB_BS_BaLo_WA_00lb", "3000_GoB_BS_BaLo_WA_00lb", False),
     ],
 )
-def test_damage_is_told_from_a_new_speed_with_none_stated(data, healthy, later, troubled):
+def test_damage_is_told_from_a_new_speed_with_none_stated(data, simulator_model, healthy, later, troubled):
     records = {entry.path.stem: entry for entry in read_manifest(data / "adi/manifest.csv")}
-    states = detection.adi_sequel(burst(records[healthy]), burst(records[later]), None)
+    states = detection.adi_sequel(burst(records[healthy]), burst(records[later]), simulator_model)
     assert states.isdisjoint(TROUBLED) != troubled
 
 
@@ -92,8 +94,8 @@ def test_a_sound_pump_on_a_drive_is_ok_after_a_day():
     assert states == ["learning"] * 144 + ["ok"] * 144
 
 
-def test_adi_imbalance_is_named_from_three_axes(data):
-    named = rotor.adi_imbalance(data, None)
+def test_adi_imbalance_is_named_from_three_axes(data, simulator_model):
+    named = rotor.adi_imbalance(data, simulator_model)
     assert named["imbalance"] >= 20
     assert named["balanced"] == 0
 

@@ -1,5 +1,7 @@
 """The ring, the windows and the frames."""
 
+import itertools
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -90,6 +92,19 @@ def test_a_measurement_comes_each_second_in_the_call_that_completes_it():
     assert reading.measurement.entropies.mde.shape == (20,)
     assert reading.measurement.entropies.rcmae.shape == (25,)
     assert reading.measurement.rpm == pytest.approx(1797, abs=5)
+
+
+@settings(max_examples=10)
+@given(st.lists(st.integers(1, 4 * RATE_HZ), min_size=1, max_size=5).filter(lambda sizes: sum(sizes) > 2000))
+def test_a_waveform_is_the_frame_that_ends_with_its_reading_however_the_blocks_are_cut(sizes):
+    bench = Bench()
+    samples = bench.machine.run(8)
+    cuts = itertools.takewhile(lambda cut: cut < len(samples), itertools.accumulate(itertools.cycle(sizes)))
+    readings = [reading for block in np.split(samples, list(cuts)) for reading in bench.feed(block)]
+    assert len(readings) == 8
+    for second, reading in enumerate(readings, 1):
+        frame = samples[max(second - 2, 0) * RATE_HZ : second * RATE_HZ]
+        assert np.array_equal(reading.measurement.waveform[:, 0], frame)
 
 
 def eventful_story(sizes):

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from edgeagent.machine.drivetrain import Drivetrain, Shaft
 from edgeagent.outputs.charts import MAX_POINTS, entropy_charts, outline, waveform_charts
-from edgeagent.outputs.spectra import KEPT_LINES, pack, spectra_of, unpack
+from edgeagent.outputs.spectra import KEPT_LINES, measured_spectra, pack, unpack
 from edgeagent.outputs.spectrum_charts import Dated, View, spectrum_charts, telling_axis
 from edgeagent.outputs.trends import trend_charts
 from edgeagent.signals import SignalInfo
@@ -17,8 +17,8 @@ from tests.support.views import OUTER_RACE, frame, machine_frame
 
 
 def charts(faults=(), view=None, then=None, **fields):
-    now, then = frame(**fields), then and Dated("then", unpack(pack(spectra_of(then))))
-    spectra = spectrum_charts(Dated("now", spectra_of(now)), then, faults, view or View())
+    now, then = frame(**fields), then and Dated("then", unpack(pack(measured_spectra(then))))
+    spectra = spectrum_charts(Dated("now", measured_spectra(now)), then, faults, view or View())
     return {chart.key: chart for chart in spectra + waveform_charts(now, 0) + entropy_charts(now)}
 
 
@@ -86,7 +86,7 @@ def test_the_envelope_gives_a_known_modulation_its_true_size():
 @given(st.floats(20, 5900), st.floats(-6, 6), st.integers(4000, 30_000))
 def test_a_stored_spectrum_keeps_a_tone_in_place_and_within_seven_percent(hz, power, samples):
     tone = 10**power * math.sqrt(2) * np.sin(2 * np.pi * hz * np.arange(samples) / 12000)
-    kept = unpack(pack(spectra_of(frame(waveform=tone[:, None])))).by_kind["acceleration"]
+    kept = unpack(pack(measured_spectra(frame(waveform=tone[:, None])))).by_kind["acceleration"]
     assert len(kept.hz) <= KEPT_LINES
     assert kept.hz[kept.rms.argmax()] == pytest.approx(hz, abs=kept.step_hz)
     assert kept.rms.max() == pytest.approx(10**power, rel=0.07)
@@ -132,7 +132,7 @@ def test_every_component_is_on_offer():
 
 
 def test_the_axis_is_the_one_that_is_named_or_else_the_one_that_shows_most():
-    spectra = spectra_of(machine_frame(0.5, axes=3))
+    spectra = measured_spectra(machine_frame(0.5, axes=3))
     named = Fault(
         fault="unknown", component="machine", urgency="plan", evidence="velocity is high", channel="y"
     )

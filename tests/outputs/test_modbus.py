@@ -152,7 +152,7 @@ def test_no_series_of_configs_moves_a_point_or_shares_a_block(configs):
 @given(st.floats(), st.integers(1, 10**7))
 def test_every_value_fits_its_register(value, count):
     summary = Summary(state="ok", rpm=value, levels=dict.fromkeys(LEVELS, value))
-    words = registers.block(registers.Reading(summary, count))
+    words = registers.block(registers.PointValues(summary, count))
     assert len(words) == 100
     assert all(type(word) is int and 0 <= word <= NONE for word in words)
     assert words[5] != 0

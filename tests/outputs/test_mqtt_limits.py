@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from edgeagent.cli import main
 from edgeagent.config.delivery import MqttConfig
 from edgeagent.errors import InputError
-from edgeagent.outputs.mqtt import connection, queue, session
+from edgeagent.outputs.mqtt import connection, queue, reconnect, session
 from edgeagent.outputs.mqtt import output as mqtt
 from edgeagent.outputs.mqtt.pace import Pace
 from edgeagent.outputs.mqtt.setup import attach_commands
@@ -28,7 +28,7 @@ from tests.support.service import query, simulated, write_config
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
     monkeypatch.setattr(mqtt, "SUBSCRIBERS_RETURN_S", 0.0)
-    monkeypatch.setattr(mqtt, "FIRST_RETRY_S", 0.02)
+    monkeypatch.setattr(reconnect, "FIRST_RETRY_S", 0.02)
     monkeypatch.setattr(mqtt, "ACK_TIMEOUT_S", 0.5)
     monkeypatch.setattr(queue, "RETRY_DEFERRED_S", 0.05)
     monkeypatch.setattr(session, "IDLE_S", 0.05)

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from edgeagent.config.delivery import MqttConfig
 from edgeagent.errors import InputError
 from edgeagent.outputs.mqtt import output as mqtt
-from edgeagent.outputs.mqtt import pace, presence
+from edgeagent.outputs.mqtt import pace, presence, reconnect
 from tests.support.broker import Broker
 from tests.support.delivery import Messages, make_certificate, mqtt_output, probe
 from tests.support.processes import wait_for
@@ -25,7 +25,7 @@ both_versions = pytest.mark.parametrize("version", ["5", "3.1.1"])
 @pytest.fixture(autouse=True)
 def short_waits(monkeypatch):
     monkeypatch.setattr(mqtt, "SUBSCRIBERS_RETURN_S", 0.0)
-    monkeypatch.setattr(mqtt, "FIRST_RETRY_S", 0.02)
+    monkeypatch.setattr(reconnect, "FIRST_RETRY_S", 0.02)
     monkeypatch.setattr(pace, "QUOTA_PERIOD_S", 0.0)
 
 

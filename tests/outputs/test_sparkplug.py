@@ -14,6 +14,7 @@ from edgeagent.config.agent import SiteConfig
 from edgeagent.config.delivery import MqttConfig
 from edgeagent.config.plant import SparkplugConfig
 from edgeagent.daemon.bus import iso_time
+from edgeagent.outputs.mqtt import reconnect
 from edgeagent.outputs.sparkplug import output as module
 from edgeagent.outputs.sparkplug.host import Host
 from edgeagent.outputs.sparkplug.output import SparkplugOutput
@@ -30,8 +31,8 @@ PAST_S = 1_700_000_000
 def short_waits(monkeypatch):
     for name, seconds in {"SUBSCRIBERS_RETURN_S": 0, "HOST_NOTICE_S": 0, "SILENCE_CHECK_S": 0}.items():
         monkeypatch.setattr(module, name, seconds)
-    monkeypatch.setattr(module, "FIRST_RETRY_S", 0.01)
-    monkeypatch.setattr(module, "MAX_RETRY_S", 0.1)
+    monkeypatch.setattr(reconnect, "FIRST_RETRY_S", 0.01)
+    monkeypatch.setattr(reconnect, "MAX_RETRY_S", 0.1)
     monkeypatch.setattr(module, "CLOSE_S", 60)
 
 

@@ -10,9 +10,9 @@ import soundfile
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from edgeagent.dsp.differentiator import differentiated
 from edgeagent.errors import InputError
 from edgeagent.recordings.dates import stamp_s, time_in_name
+from edgeagent.recordings.differentiator import differentiated
 from edgeagent.recordings.reader import open_recording
 from edgeagent.recordings.recording import ReadOptions
 from edgeagent.recordings.series import expand

@@ -15,7 +15,7 @@ from edgeagent.storage.waveforms import WaveformStore
 
 NOW = "2030-01-02T03:04:05.678Z"
 FRAME = Measurement(
-    waveform=np.random.default_rng(0).normal(0, 5, (12000, 2)),
+    pieces=(np.random.default_rng(0).normal(0, 5, (12000, 2)),),
     info=SignalInfo(12000, ("x", "z"), calibrated=True),
     rate_hz=12034.5,
     levels=Levels(1, 1, 1, 1, 1, 1),

@@ -7,6 +7,7 @@ import numpy as np
 
 from edgeagent.config.monitoring import BaselineConfig, MonitorSettings
 from edgeagent.monitor.point import PointMonitor
+from edgeagent.monitor.recent_samples import RecentSamples
 from edgeagent.signals import Block, SignalInfo
 from edgeagent.sources.simulated import Machine
 from edgeagent.storage.baseline_format import decode, encode
@@ -38,6 +39,7 @@ class Bench:
         self.model = model
         self.settings = MonitorSettings(**{"baseline": QUICK_BASELINE} | settings)
         self.monitor = PointMonitor(self.settings, model)
+        self.recent = RecentSamples()
         self.time_s = 0.0
         self.random = np.random.default_rng(seed)
 
@@ -53,7 +55,7 @@ class Bench:
         block = Block(samples.reshape(len(samples), -1), self.info, **marks)
         readings = self.monitor.feed(block, self.time_s)
         self.time_s += block.duration_s
-        return readings
+        return self.recent.attach(block, readings, self.monitor.held_samples)
 
     def run(self, seconds, fault="normal", severity=0.0, gain=1.0, **ramp):
         return self.feed(gain * self.machine.run(seconds, fault, severity, **ramp))

@@ -99,7 +99,8 @@ def frame(**fields):
         "envelope_db": 35.0 * (hz == 107.5),
         "limits": {"rms": (0.6, 1.2)},
     }
-    return Measurement(**usual | fields)
+    fields = usual | fields
+    return Measurement((fields.pop("waveform"),), **fields)
 
 
 def simulated_point(name, machine="pump 1", **source):

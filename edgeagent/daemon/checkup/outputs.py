@@ -11,12 +11,12 @@ from edgeagent.config.agent import AgentConfig
 from edgeagent.config.viewing import is_loopback
 from edgeagent.daemon.checkup.grades import Finding, Grade
 from edgeagent.daemon.control import agent_runs_in
-from edgeagent.daemon.plan import source_identity
 from edgeagent.errors import InputError
 from edgeagent.outputs.catalogue import load
 from edgeagent.outputs.mqtt.connection import BrokerError, connect
 from edgeagent.outputs.mqtt.presence import client_id
 from edgeagent.outputs.mqtt.subscriptions import Subscriber, Subscription
+from edgeagent.outputs.tcp_port import listen
 from edgeagent.problems import Problems
 
 FIRST_UNPRIVILEGED_PORT = 1024
@@ -46,10 +46,10 @@ def output_findings(config: AgentConfig, state_dir: Path) -> dict[str, list[Find
     return sections
 
 
-def _port(try_listening: Callable[[str, int], None], host: str, port: int, state_dir: Path) -> Finding:
+def _port(host: str, port: int, state_dir: Path) -> Finding:
     place = f"{host}, port {port}"
     try:
-        try_listening(host, port)
+        listen(host, port).close()
     except InputError as error:
         if getattr(error.__context__, "errno", None) == errno.EADDRINUSE and agent_runs_in(state_dir):
             return Grade.NOTE, f"{place} is in use, as it should be if the running agent serves it"
@@ -61,20 +61,18 @@ def _port(try_listening: Callable[[str, int], None], host: str, port: int, state
 
 def _page(config: AgentConfig, state_dir: Path) -> Iterator[Finding]:
     from edgeagent.outputs.web.access import Access
-    from edgeagent.outputs.web.server import listen
 
     assert config.web
-    yield _port(lambda *address: listen(*address).close(), config.web.host, config.web.port, state_dir)
+    yield _port(config.web.host, config.web.port, state_dir)
     Access(config.web)  # It refuses a bad token_file.
 
 
 def _modbus(config: AgentConfig, state_dir: Path) -> Iterator[Finding]:
     from edgeagent.outputs.modbus.addresses import address_file, assign, load_blocks
-    from edgeagent.outputs.modbus.server import try_listening
 
     assert config.modbus
-    yield _port(try_listening, config.modbus.host, config.modbus.port, state_dir)
-    sources = {point.name: source_identity(point) for point in config.points}
+    yield _port(config.modbus.host, config.modbus.port, state_dir)
+    sources = {point.name: point.source_identity() for point in config.points}
     blocks = assign(load_blocks(address_file(state_dir)), sources, config.modbus.addresses)
     yield Grade.OK, "first registers: " + ", ".join(f"{name} at {blocks[name].address}" for name in sources)
     if is_loopback(config.modbus.host):

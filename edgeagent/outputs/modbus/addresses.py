@@ -13,7 +13,7 @@ from edgeagent.storage.claims import Sources, match_unclaimed
 FILE_NAME = "modbus-addresses.json"
 
 
-class Block(Struct, frozen=True):
+class RegisterBlock(Struct, frozen=True):
     address: int
     source: str | None = None
 
@@ -22,15 +22,15 @@ class Block(Struct, frozen=True):
             raise ValueError("no block starts there")
 
 
-Blocks = dict[str, Block]
+RegisterBlocks = dict[str, RegisterBlock]
 """By the name of a point, whether or not it is still in the config."""
 
 
-def address_file(state_dir: Path | None) -> StateFile[Blocks]:
-    return StateFile(state_dir, FILE_NAME, Blocks, version=1)
+def address_file(state_dir: Path | None) -> StateFile[RegisterBlocks]:
+    return StateFile(state_dir, FILE_NAME, RegisterBlocks, version=1)
 
 
-def load_blocks(file: StateFile[Blocks]) -> Blocks:
+def load_blocks(file: StateFile[RegisterBlocks]) -> RegisterBlocks:
     try:
         return file.load()
     except DamagedFileError as error:
@@ -50,13 +50,15 @@ def hand_over_block(state_dir: Path, old: str, new: str) -> None:
     if (block := blocks.pop(old, None)) is None:
         return
     if vacated := blocks.get(new):
-        blocks[old] = Block(vacated.address)  # It may have been read meanwhile, so it goes to no other point.
+        blocks[old] = RegisterBlock(
+            vacated.address
+        )  # It may have been read meanwhile, so it goes to no other point.
     file.save(blocks | {new: block})
     if problems := file.problems():
         raise InputError(f"{new!r} has the baseline of {old!r}, but not its Modbus block: {problems[0]}")
 
 
-def assign(stored: Blocks, sources: Sources, pinned: Mapping[str, int]) -> Blocks:
+def assign(stored: RegisterBlocks, sources: Sources, pinned: Mapping[str, int]) -> RegisterBlocks:
     """`sources` has the points that run, in the order of the config."""
     addresses = {name: block.address for name, block in stored.items() if name not in pinned}
     for holder, address in list(addresses.items()):
@@ -82,5 +84,6 @@ def assign(stored: Blocks, sources: Sources, pinned: Mapping[str, int]) -> Block
         addresses[name] = first_free
     former = {name: block.source for name, block in stored.items()}
     return {
-        name: Block(address, sources.get(name) or former.get(name)) for name, address in addresses.items()
+        name: RegisterBlock(address, sources.get(name) or former.get(name))
+        for name, address in addresses.items()
     }

@@ -8,8 +8,8 @@ from edgeagent.config.plant import REGISTERS_PER_POINT, ModbusConfig
 from edgeagent.outputs.contract import Context, Output, Status
 from edgeagent.outputs.last_heard import LastHeard
 from edgeagent.outputs.messages import HealthMessage, Message
-from edgeagent.outputs.modbus.addresses import Blocks, address_file, assign, load_blocks
-from edgeagent.outputs.modbus.registers import Reading, block
+from edgeagent.outputs.modbus.addresses import RegisterBlocks, address_file, assign, load_blocks
+from edgeagent.outputs.modbus.registers import PointValues, block
 from edgeagent.outputs.modbus.server import Server
 from edgeagent.outputs.state_file import DamagedFileError
 from edgeagent.storage.claims import Sources
@@ -25,7 +25,7 @@ class ModbusOutput(Output):
     def __init__(self, config: ModbusConfig, sources: Sources, state_dir: Path | None) -> None:
         self._config, self._sources = config, sources
         self._file = address_file(state_dir)
-        self._blocks: Blocks = {}
+        self._blocks: RegisterBlocks = {}
         self._heard: dict[int, tuple[LastHeard, int]] = {}
         """By address, with the number of messages so far."""
         self._server: Server | None = None
@@ -60,7 +60,7 @@ class ModbusOutput(Output):
         offset, words = address % REGISTERS_PER_POINT, []
         for first in range(address - offset, address + count, REGISTERS_PER_POINT):
             last, message_count = self._heard.get(first, _UNHEARD)
-            words += block(Reading(last.summary(), message_count))
+            words += block(PointValues(last.summary(), message_count))
         return words[offset : offset + count]
 
 

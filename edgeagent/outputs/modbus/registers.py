@@ -47,7 +47,7 @@ LEVEL_OFFSETS = {
 }
 
 
-class Reading(NamedTuple):
+class PointValues(NamedTuple):
     summary: Summary
     message_count: int
 
@@ -55,12 +55,12 @@ class Reading(NamedTuple):
 class Register(NamedTuple):
     offset: int
     name: str
-    value: Callable[[Reading], float | None]
+    value: Callable[[PointValues], float | None]
     meaning: str
     unit: str = ""
     is_float: bool = False
 
-    def words(self, reading: Reading) -> tuple[int, ...]:
+    def words(self, reading: PointValues) -> tuple[int, ...]:
         value = self.value(reading)
         if value is None or math.isnan(value):
             return (0x7FC0, 0) if self.is_float else (NONE,)
@@ -73,14 +73,14 @@ def _legend(codes: dict[str, int], first: str | None = "0 no data") -> str:
     return "; ".join(filter(None, [first, *(f"{code} {word}" for word, code in codes.items())]))
 
 
-def _fault(reading: Reading) -> int:
+def _fault(reading: PointValues) -> int:
     fault = reading.summary.fault
     # A model's healthy label may be any word.
     other = MODEL_LABEL if reading.summary.condition in ("warning", "alarm") else FAULTS["normal"]
     return 0 if fault is None else FAULTS.get(fault, other)
 
 
-def _heartbeat(reading: Reading) -> int:
+def _heartbeat(reading: PointValues) -> int:
     return 0 if reading.summary.state == STALE else 1 + (reading.message_count - 1) % (NONE - 1)
 
 
@@ -88,7 +88,7 @@ def _times_100(value: float | None) -> float | None:
     return None if value is None else 100 * value
 
 
-def _learned_percent(reading: Reading) -> int | None:
+def _learned_percent(reading: PointValues) -> int | None:
     percent = _times_100(reading.summary.learning_progress)
     return None if percent is None or reading.summary.state == STALE else int(percent)
 
@@ -123,7 +123,7 @@ REGISTERS = (
 )
 
 
-def block(reading: Reading) -> list[int]:
+def block(reading: PointValues) -> list[int]:
     """Registers that have no meaning yet read 0."""
     words = [0] * REGISTERS_PER_POINT
     for register in REGISTERS:

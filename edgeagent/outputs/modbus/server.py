@@ -1,9 +1,7 @@
 """A pymodbus server in a thread, which answers reads of registers and refuses all else."""
 
 import asyncio
-import errno
 import logging
-import socket
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
@@ -13,7 +11,7 @@ from pymodbus.constants import ExcCodes
 from pymodbus.server import ModbusTcpServer
 from pymodbus.simulator import DataType, SimData, SimDevice
 
-from edgeagent.errors import InputError
+from edgeagent.outputs.tcp_port import listen
 
 READ_FUNCTIONS = (3, 4)
 """Holding registers mirror the input registers, since some PLCs and gateways can read only those."""
@@ -26,24 +24,13 @@ ANSWER_DELAY_S = 0.005
 MAX_UNSENT_BYTES = 65_536
 
 
-def try_listening(host: str, port: int) -> None:
-    """pymodbus keeps the cause of a failure to itself."""
-    try:
-        socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET).close()
-    except (OSError, TypeError, UnicodeError) as error:
-        cause = str(getattr(error, "strerror", None) or error).partition(" (while")[0]
-        if getattr(error, "errno", None) == errno.EACCES:
-            cause += "; use a port from 1024 up, or grant CAP_NET_BIND_SERVICE"
-        raise InputError(f"cannot listen on {host}, port {port}: {cause}") from None
-
-
 class Server:
     """It listens once it is made. `read(address, count)` is called in the server's thread."""
 
     def __init__(self, host: str, port: int, size: int, read: Callable[[int, int], list[int]]) -> None:
         # It logs every malformed request, which would let any client fill the journal.
         logging.getLogger("pymodbus").setLevel(logging.CRITICAL)
-        try_listening(host, port)
+        listen(host, port).close()  # pymodbus keeps the cause of a failure to itself.
         self._read = read
         registers = SimData(0, count=size, values=0, datatype=DataType.REGISTERS)
         device = SimDevice(ANY_UNIT, registers, action=self._on_request)

@@ -10,14 +10,14 @@ from functools import partial
 from pathlib import Path
 
 from edgeagent.config.delivery import MqttConfig, StorageConfig
-from edgeagent.errors import InputError
 from edgeagent.outputs.contract import Output, Status
 from edgeagent.outputs.messages import Message, device_topic, encode, kind_of, topic_of
-from edgeagent.outputs.mqtt.client import MAX_RETRY_S, make_client, speaks_version_5
+from edgeagent.outputs.mqtt.client import make_client, speaks_version_5
 from edgeagent.outputs.mqtt.connection import BrokerError, connect
 from edgeagent.outputs.mqtt.pace import Pace
 from edgeagent.outputs.mqtt.presence import Presence, client_id, status_topic
 from edgeagent.outputs.mqtt.queue import LIVE_BACKLOG, SendQueue
+from edgeagent.outputs.mqtt.reconnect import keep_connected
 from edgeagent.outputs.mqtt.refusals import Refusals
 from edgeagent.outputs.mqtt.session import OverdueError, Session
 from edgeagent.outputs.mqtt.subscriptions import Listener, Subscriber, Subscription, guarded
@@ -27,7 +27,6 @@ from edgeagent.storage.point_record import PointRecord
 
 log = logging.getLogger(__name__)
 
-FIRST_RETRY_S = 0.25
 SUBSCRIBERS_RETURN_S = 3.0
 """How long the backlog waits after an outage, since subscribers that lost the broker are reconnecting too."""
 CLOSE_S = 2.0
@@ -174,19 +173,10 @@ class MqttOutput(Output):
             self.send(self._status_topic, b"online", retain=True)
 
     def _keep_connected(self) -> None:
-        retry_s, after_outage = FIRST_RETRY_S, False
-        while not self._leaving.is_set():
-            started_s = time.monotonic()
-            try:
-                self._connect_and_serve(after_outage)
-            except (BrokerError, InputError) as error:
-                self._problems.report("link", str(error))
-            except Exception:
-                log.exception("the MQTT connection failed")
-            if time.monotonic() - started_s > MAX_RETRY_S or self._refusals.narrowing_down or self._overdue:
-                retry_s = FIRST_RETRY_S
-            self._leaving.wait(retry_s)
-            retry_s, after_outage = min(2 * retry_s, MAX_RETRY_S), True
+        def is_urgent() -> bool:
+            return self._refusals.narrowing_down or self._overdue is not None
+
+        keep_connected(self._connect_and_serve, self._leaving, self._problems, is_urgent)
         self._woken.close()
 
     def _connect_and_serve(self, after_outage: bool) -> None:

@@ -1,6 +1,5 @@
 """The Sparkplug output. It has a connection of its own to the [mqtt] broker, since each has only one will."""
 
-import logging
 import threading
 import time
 from collections.abc import Iterator, Mapping
@@ -10,15 +9,15 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from edgeagent.config.agent import SiteConfig
-from edgeagent.errors import InputError
 from edgeagent.outputs.contract import Context, Output, Status
 from edgeagent.outputs.messages import Message
-from edgeagent.outputs.mqtt.client import MAX_RETRY_S, make_client
+from edgeagent.outputs.mqtt.client import make_client
 from edgeagent.outputs.mqtt.connection import BrokerError, Connection, Limits
-from edgeagent.outputs.mqtt.output import CLOSE_S, FIRST_RETRY_S, SUBSCRIBERS_RETURN_S
+from edgeagent.outputs.mqtt.output import CLOSE_S, SUBSCRIBERS_RETURN_S
 from edgeagent.outputs.mqtt.pace import Pace
 from edgeagent.outputs.mqtt.presence import client_id
 from edgeagent.outputs.mqtt.queue import LIVE_BACKLOG
+from edgeagent.outputs.mqtt.reconnect import keep_connected
 from edgeagent.outputs.mqtt.session import SHORTEST_PAUSE_S
 from edgeagent.outputs.mqtt.subscriptions import Subscriber, Subscription
 from edgeagent.outputs.sparkplug.host import Host
@@ -28,8 +27,6 @@ from edgeagent.outputs.sparkplug.session import NAMESPACE, Node, Session
 from edgeagent.outputs.state_file import StateFile
 from edgeagent.problems import Problems
 from edgeagent.storage.outbox import Outbox
-
-log = logging.getLogger(__name__)
 
 OUTBOX_FILE = "sparkplug-outbox.sqlite"
 POLL_S = 0.1
@@ -54,9 +51,7 @@ class SparkplugOutput(Output):
         self._primary_host = config.sparkplug.primary_host
         own_id = client_id(self._mqtt, f"{config.device}/sparkplug", state_dir)
         self._client_id = f"{own_id}-sparkplug" if self._mqtt.client_id else own_id
-        make_client(
-            self._mqtt, self._client_id
-        )  # A bad password file or certificate is refused at the start.
+        make_client(self._mqtt, self._client_id)  # It refuses a bad password file or certificate.
         self._counter_file = StateFile(state_dir, "sparkplug.json", _Counter, version=1)
         self._counter = self._counter_file.load_or_start_anew()
         self._outbox = Outbox(state_dir, config.storage.outbox_mb * 1e6, OUTBOX_FILE)
@@ -96,18 +91,7 @@ class SparkplugOutput(Output):
         self._outbox.close()
 
     def _keep_connected(self) -> None:
-        retry_s = FIRST_RETRY_S
-        while not self._leaving.is_set():
-            started_s = time.monotonic()
-            try:
-                self._connect_and_serve()
-            except (BrokerError, InputError) as error:
-                self._problems.report("link", str(error))
-            except Exception:
-                log.exception("the Sparkplug connection failed")
-            lasted = time.monotonic() - started_s > MAX_RETRY_S
-            retry_s = FIRST_RETRY_S if lasted else min(2 * retry_s, MAX_RETRY_S)
-            self._leaving.wait(retry_s)
+        keep_connected(lambda _: self._connect_and_serve(), self._leaving, self._problems)
 
     def _connect_and_serve(self) -> None:
         bd_seq = self._counter.next_bd_seq % 256

@@ -22,10 +22,11 @@ from edgeagent.outputs.web.metrics import Metrics
 from edgeagent.outputs.web.signal_views import Choice, SignalViews
 from edgeagent.states import Command
 from edgeagent.storage.state_folder import StateFolder
+from edgeagent.units import DAY_S
 
 STATIC = Path(__file__).with_name("static")
-SESSION_S = 400 * 86_400
-SPANS_S = {"recent": None, "day": 86_400, "week": 7 * 86_400, "month": 31 * 86_400, "year": 366 * 86_400}
+SESSION_S = 400 * DAY_S
+SPANS_S = {"recent": None, "day": DAY_S, "week": 7 * DAY_S, "month": 31 * DAY_S, "year": 366 * DAY_S}
 HEADERS = {
     "Content-Security-Policy": "default-src 'self'; base-uri 'none'; frame-ancestors 'none'",
     "Cross-Origin-Resource-Policy": "same-origin",

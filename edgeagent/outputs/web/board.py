@@ -19,8 +19,9 @@ from edgeagent.outputs.trends import fault_levels, trend_charts, values_of
 from edgeagent.outputs.wording import COMMAND_WORDS, LEVELS, URGENCY_WORDS, finding, unix_time, worst_first
 from edgeagent.states import RUNNING, Fault
 from edgeagent.storage.history import History
-from edgeagent.storage.trend_rows import HOUR_S, TrendRow
+from edgeagent.storage.trend_rows import TrendRow
 from edgeagent.storage.waveforms import WaveformStore
+from edgeagent.units import HOUR_S
 
 RECENT_MESSAGES = 1200
 RECENT_S = HOUR_S

@@ -6,10 +6,11 @@ from edgeagent.config.viewing import WebConfig
 from edgeagent.outputs.contract import Context, Controls, Output
 from edgeagent.outputs.messages import HealthMessage, Message
 from edgeagent.outputs.spectra_keeper import SpectraKeeper
+from edgeagent.outputs.tcp_port import listen
 from edgeagent.outputs.web.access import Access
 from edgeagent.outputs.web.app import App
 from edgeagent.outputs.web.board import Board
-from edgeagent.outputs.web.server import Server, listen
+from edgeagent.outputs.web.server import Server
 from edgeagent.outputs.web.signal_views import SignalViews
 from edgeagent.storage.spectra import SpectraStore
 from edgeagent.storage.state_folder import StateFolder
@@ -36,7 +37,7 @@ class WebOutput(Output):
         app = App(
             Access(config), self._board, SignalViews(self._board, controls, self._spectra), controls, folder
         )
-        listener = listen(config.host, config.port)
+        listener = listen(config.host, config.port, "the page")
         host = {"0.0.0.0": "127.0.0.1", "::": "::1", "": "127.0.0.1"}.get(config.host, config.host)
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{listener.getsockname()[1]}/"
         self._server = Server(app, listener)

@@ -12,8 +12,6 @@ from waitress import wasyncore
 from waitress.channel import HTTPChannel
 from waitress.server import BaseWSGIServer, create_server
 
-from edgeagent.errors import InputError
-
 MAX_CONNECTIONS = 64
 THREADS = 4
 """An export and a command to a hung point each hold one for seconds."""
@@ -43,14 +41,6 @@ class CpuAllowance:
             self._paid_at_s = now_s + owed_s
         if owed_s > 0:
             time.sleep(owed_s)
-
-
-def listen(host: str, port: int) -> socket.socket:
-    try:
-        return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except OSError as error:
-        cause = (error.strerror or str(error)).partition(" (while")[0]
-        raise InputError(f"the page cannot listen on {host}, port {port}: {cause}") from error
 
 
 class Server:

@@ -8,7 +8,7 @@ from edgeagent.errors import InputError
 from edgeagent.monitor.reading import Measurement
 from edgeagent.outputs.charts import Chart, entropy_charts, raw_charts, waveform_charts
 from edgeagent.outputs.contract import Controls
-from edgeagent.outputs.spectra import Spectra, setup_of, spectra_of
+from edgeagent.outputs.spectra import Spectra, measured_spectra, setup_of
 from edgeagent.outputs.spectrum_charts import (
     BASELINE,
     Dated,
@@ -111,7 +111,7 @@ class SignalViews:
             return None
         computed = self._computed
         if not computed or computed[0] is not frame:
-            computed = self._computed = frame, spectra_of(frame)
+            computed = self._computed = frame, measured_spectra(frame)
         name = "last measured" if state == "sensor_fault" else "now"
         return _Shown(Dated(name, computed[1]), setup_of(frame), frame)
 

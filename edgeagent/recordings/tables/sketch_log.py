@@ -6,8 +6,8 @@ from contextlib import suppress
 
 import numpy as np
 
-from edgeagent.dsp import time_steps
 from edgeagent.errors import InputError
+from edgeagent.recordings import time_steps
 from edgeagent.recordings.channels import vibration_columns
 from edgeagent.recordings.contents import Break, Chunks, Contents
 from edgeagent.recordings.dates import stamp_s

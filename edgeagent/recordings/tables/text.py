@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from edgeagent.dsp.time_steps import keeps_rising
 from edgeagent.errors import InputError
 from edgeagent.recordings.columns import Column
 from edgeagent.recordings.contents import MAX_COLUMNS, Contents
@@ -22,6 +21,7 @@ from edgeagent.recordings.tables.headings import described_columns, statement_in
 from edgeagent.recordings.tables.layout import find_layout
 from edgeagent.recordings.tables.rows import RowReader
 from edgeagent.recordings.tables.sketch_log import sketch_contents
+from edgeagent.recordings.time_steps import keeps_rising
 from edgeagent.units import is_unit
 
 CHUNK_CHARACTERS = 2**21

@@ -7,11 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from edgeagent.signals import Floats
+from edgeagent.units import DAY_S
 
 PAUSE_STEPS = 8
 LEAST_BURST_ROWS = 40
 """A sensor's FIFO holds 32 samples, and what comes out of it in batches has no breaks."""
-_DAY_S = 86_400
 _HOLE_STEPS = 1.75
 """One lost row doubles a step. Rounding alone stretches it by less."""
 _UNEVEN = 5
@@ -21,7 +21,7 @@ _PIECE_ROWS = 2048
 
 
 @dataclass(frozen=True)
-class Step:
+class Spacing:
     size: float
     """In the time column's own unit."""
     error: float
@@ -38,7 +38,7 @@ def keeps_rising(values: Floats) -> bool:
 def steps_of(times: Floats) -> Floats:
     """A step to or from a missing time is NaN."""
     steps = np.diff(np.where(np.isfinite(times), times, np.nan))
-    steps[np.abs(steps + _DAY_S) < 1] += _DAY_S  # A time of day passes midnight.
+    steps[np.abs(steps + DAY_S) < 1] += DAY_S  # A time of day passes midnight.
     return steps
 
 
@@ -97,7 +97,7 @@ def holes_in(steps: Floats, usual: float) -> NDArray[np.bool_]:
 
 
 @np.errstate(all="ignore")
-def mean_step(steps: Floats) -> Step | None:
+def mean_step(steps: Floats) -> Spacing | None:
     """None if the stamps are too coarse or too uneven to give a rate within 2%."""
     usual, changes = usual_step(steps), np.flatnonzero(steps > 0)
     if len(changes) < 2 or usual > _UNEVEN * np.median(steps[changes]):
@@ -112,7 +112,7 @@ def mean_step(steps: Floats) -> Step | None:
         return None
     stretches = 1 + np.count_nonzero(broken[changes[0] + 1 : changes[-1] + 1])
     error = 2 * min(float(np.ptp(kept)), step) * math.sqrt(stretches) / (step * len(kept))
-    return Step(step, max(error, 1e-9)) if error < 0.02 else None
+    return Spacing(step, max(error, 1e-9)) if error < 0.02 else None
 
 
 def roundest(value: float, error: float) -> float:
@@ -121,7 +121,7 @@ def roundest(value: float, error: float) -> float:
     return next(each for each in rounded if abs(each - value) <= error * value)
 
 
-def change_of_pace(steps: Floats, step: Step) -> int | None:
+def change_of_pace(steps: Floats, step: Spacing) -> int | None:
     """Where the first stretch begins whose own mean step is not `step`, if there is one."""
     if len(steps) < _PIECE_ROWS:
         return None
