@@ -57,7 +57,8 @@ class Rig:
             for n, source in enumerate(sources)
         ]
         head = f'device = "{folder.name}"\nstate_dir = "state"\n[mqtt]\nbroker = "{self.broker.url}"'
-        (folder / "agent.toml").write_text("\n".join([head, *points]))
+        unpaced = "max_messages_per_s = 100000"  # Or the default would cap the agent at 500x real time.
+        (folder / "agent.toml").write_text("\n".join([head, unpaced, *points]))
         chosen = ",".join(map(str, sorted(os.sched_getaffinity(0))[:cores]))
         command = ["taskset", "-c", chosen, *EDGEAGENT, "run", "--config", folder / "agent.toml"]
         with socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as systemd:

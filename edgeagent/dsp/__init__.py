@@ -51,13 +51,17 @@ def warm_up() -> None:
     from edgeagent.dsp import approximate_period, ceitdan, mde, rcmae
     from edgeagent.dsp.envelope import analyse_envelope
     from edgeagent.dsp.impacts import impact_peak
+    from edgeagent.dsp.line_sums import peak_depths
     from edgeagent.dsp.moments import moments, normalised
+    from edgeagent.dsp.speed_path import best_path
 
     window = np.arange(4096.0) ** 2 % 1009
     axes, _ = normalised(window[None])
     moments(axes)
     impact_peak(axes, 12000, 1000, 1)
     analyse_envelope(np.tile(window, 3), 12000, 900, None)
+    peak_depths(axes[0], axes[0], window, 1, 1.0)
+    best_path(axes, 1)
     mde(window)
     rcmae(window)
     approximate_period(ceitdan(window, max_components=1)[0], 12000)

@@ -15,7 +15,7 @@ STEADY_CHANGE = 0.002
 """Two speeds this close are the same, for all the harm that the difference does to a line."""
 JOIN_ERROR = 0.008
 """What joining two tracks adds to the error of a speed. Each is least sure at its ends."""
-RECHECK_FRAMES = 8
+RECHECK_FRAMES = 64
 """A speed that stays the same from frame to frame, but is not plainly steady, is tracked once in so many."""
 
 

@@ -7,7 +7,17 @@ import math
 
 import numpy as np
 
-from edgeagent.dsp.fourier import Singles, Spectra, fast_length, power_of, sample_at, spectra_of, taper
+from edgeagent.dsp.fourier import (
+    Singles,
+    Spectra,
+    fast_length,
+    phasors,
+    power_of,
+    sample_at,
+    spectra_of,
+    taper,
+)
+from edgeagent.dsp.jit import kernel
 from edgeagent.signals import Floats
 
 WIDEST_CHANGE = 0.4
@@ -30,7 +40,7 @@ def speed_paths(rows: Singles, windows: int, low_cycles: float, top_cycles: floa
     paths = []
     for shifts in (spectra.best_ramp(), spectra.followed()):
         for _ in range(PASSES):
-            shifts = _best_path(spectra.matches(shifts), spectra.steepest) - spectra.reach
+            shifts = best_path(spectra.matches(shifts), spectra.steepest) - spectra.reach
         paths.append(shifts * spectra.step)
     return paths
 
@@ -80,29 +90,41 @@ class _LogSpectra:
         aligned = self._transforms * self._undoing(shifts)[:, None]
         # A window and its neighbours share their noise, which would hold each where it is.
         others = aligned.sum(axis=0) - aligned
-        others[1:] -= aligned[:-1] / 4
-        others[:-1] -= aligned[1:] / 4
+        aligned *= 0.25  # Complex division is many times slower.
+        others[1:] -= aligned[:-1]
+        others[:-1] -= aligned[1:]
         matches = self._match(self._transforms, others, axis=1)
         return matches / (matches.std() + np.float32(1e-9))
 
     def _undoing(self, shifts: Floats) -> Spectra:
-        radians = shifts[..., None].astype(np.float32) * self._radians
-        return (np.cos(radians) + 1j * np.sin(radians)).astype(np.complex64, copy=False)
+        return phasors(shifts[..., None].astype(np.float32) * self._radians)
 
     def _match(self, moved: Spectra, fixed: Spectra, axis: int | tuple[int, int]) -> Singles:
         correlation = np.fft.irfft((moved * fixed.conj()).sum(axis=axis), self._length)
-        return correlation[..., self._shifts].astype(np.float32, copy=False)
+        return correlation.take(self._shifts, axis=-1).astype(np.float32, copy=False)
 
 
-def _best_path(matches: Singles, steepest: int) -> Floats:
+@kernel
+def best_path(matches: Singles, steepest: int) -> Floats:
     """The column in each row that gives the highest total, less the cost of its steps (Viterbi, 1967)."""
-    costs = (STEP_COST * np.linspace(-1, 1, 2 * steepest + 1) ** 2).astype(np.float32)
-    totals = np.pad(matches, ((0, 0), (steepest, steepest)), constant_values=-np.inf)
-    reachable = np.lib.stride_tricks.sliding_window_view(totals, len(costs), axis=1)
-    by_step = reachable.transpose(0, 2, 1)
-    for row in range(1, len(totals)):
-        totals[row, steepest:-steepest] += (by_step[row - 1] - costs[:, None]).max(axis=0)
-    path = [int(totals[-1].argmax()) - steepest]
-    for row in range(len(totals) - 2, -1, -1):
-        path.append(path[-1] + int((reachable[row, path[-1]] - costs).argmax()) - steepest)
-    return np.array(path[::-1], dtype=float)
+    rows, columns = matches.shape
+    totals = np.full((rows, columns + 2 * steepest), -np.inf, np.float32)
+    costs, path = np.empty(2 * steepest + 1, np.float32), np.empty(rows)
+    for step in range(len(costs)):
+        costs[step] = STEP_COST * (step / steepest - 1) ** 2
+    for row in range(rows):
+        best = totals[row, steepest:]
+        for step in range(len(costs) if row else 0):
+            before = totals[row - 1, step:]
+            for column in range(columns):
+                best[column] = max(best[column], before[column] - costs[step])
+        for column in range(columns):
+            best[column] = matches[row, column] + (best[column] if row else 0)
+    at = totals[-1].argmax() - steepest
+    for row in range(rows - 1, -1, -1):
+        path[row], start = at, at
+        for step in range(len(costs) if row else 0):
+            kept = at + steepest - start
+            if totals[row - 1, start + step] - costs[step] > totals[row - 1, start + kept] - costs[kept]:
+                at = start + step - steepest
+    return path

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from edgeagent.dsp.demodulation import OVERSAMPLING, Rows
-from edgeagent.dsp.fourier import sample_at, taper
+from edgeagent.dsp.fourier import phasors, sample_at, taper
 from edgeagent.dsp.shaft_speed import MAINS_HZ
 from edgeagent.signals import Floats
 
@@ -128,6 +128,4 @@ def order_amplitudes(axes: Rows, track: SpeedTrack, orders: Sequence[float]) -> 
 
 
 def _waves(cycles: Floats) -> np.ndarray:
-    # Single precision makes the sines ten times quicker, and is ample for a fraction of a cycle.
-    radians = (2 * np.pi * (cycles - np.floor(cycles))).astype(np.float32)
-    return np.cos(radians) - 1j * np.sin(radians)
+    return phasors((-2 * np.pi * (cycles - np.floor(cycles))).astype(np.float32))

@@ -74,7 +74,7 @@ class Runner:
         self._problems = Problems()
         self._status = Status()
         self._called_s: float | None = None
-        self._started = self._closing = False
+        self._started = self._draining = self._closing = False
         self._thread = threading.Thread(target=self._run, name=f"output {output.name}", daemon=True)
 
     def start(self) -> None:
@@ -111,8 +111,10 @@ class Runner:
         )
 
     def drain(self) -> None:
-        """Wait until the output has had every message, or hangs."""
+        """Wait until the output has had every message, or hangs. From here on, its status is kept fresh."""
         with self._changed:
+            self._draining = True
+            self._changed.notify_all()
             while self._unfinished and self._thread.is_alive() and not self._stuck():
                 self._changed.wait(BUSY_POLL_S)
 
@@ -189,7 +191,7 @@ class Runner:
                 return item
             blocked[item.point, type(item.message)] = item
         with self._changed:
-            busy = blocked or self._status.full or self._closing
+            busy = blocked or self._status.full or self._draining
             if not self._queue:
                 self._changed.wait(BUSY_POLL_S if busy else IDLE_POLL_S)
             if not self._queue:

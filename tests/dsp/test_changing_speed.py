@@ -1,3 +1,4 @@
+import itertools
 import tracemalloc
 
 import numpy as np
@@ -9,6 +10,7 @@ from edgeagent.config.sources import SimulatedConfig
 from edgeagent.dsp.demodulation import slowed
 from edgeagent.dsp.envelope import analyse_envelope, frame_samples
 from edgeagent.dsp.order_spectra import seen_speed
+from edgeagent.dsp.speed_path import STEP_COST, best_path
 from edgeagent.dsp.speed_track import ANY_SPEED, SpeedRange, order_amplitudes
 from edgeagent.dsp.tachometer import tachometer_track
 from edgeagent.learn.naming import default_model, name_fault
@@ -250,3 +252,14 @@ def test_any_frame_and_range_give_a_finite_answer(samples, rate_hz, speed, shape
     )
     assert np.isfinite(analysis.db).all()
     assert bool(analysis.tones) != bool(analysis.obstacle)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_best_path_is_the_best_of_all_paths(seed):
+    matches = np.random.default_rng(seed).normal(size=(4, 7)).astype(np.float32)
+
+    def total(path):
+        steps = np.diff(path) / 2
+        return matches[range(4), path].sum() - STEP_COST * steps @ steps if abs(steps).max() <= 1 else -np.inf
+
+    assert tuple(best_path(matches, 2)) == max(itertools.product(range(7), repeat=4), key=total)

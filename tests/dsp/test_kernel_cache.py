@@ -133,3 +133,27 @@ def test_a_kernel_releases_the_gil():
     flag[1] = 1
     thread.join()
     assert seen == [True]
+
+
+WATCH_AFTER_WARM_UP = """
+import json, sys
+from edgeagent import diagnose, dsp
+from edgeagent.sources.simulated import Machine, swing
+
+def loaded():
+    modules = [module for name, module in sys.modules.items() if name.startswith("edgeagent.dsp.")]
+    kernels = [each for module in modules for each in vars(module).values() if hasattr(each, "signatures")]
+    return sorted({f"{each.__name__}{signature}" for each in kernels for signature in each.signatures})
+
+dsp.warm_up()
+before = loaded()
+diagnose(Machine(profile=swing()).run(6, "outer_race", 0.5), 12000, rpm=1797)
+diagnose(Machine(rpm=40).run(31, "cage", 0.5), 12000, rpm=40, bearing="6205")
+print(json.dumps([before, loaded()]))
+"""
+
+
+def test_no_kernel_is_left_to_compile_while_a_machine_is_watched(tmp_path):
+    before, after = python(WATCH_AFTER_WARM_UP, tmp_path)
+    assert any(each.startswith("best_path") for each in after)
+    assert after == before
