@@ -108,11 +108,13 @@ class _LogSpectra:
 def best_path(matches: Singles, steepest: int) -> Floats:
     """The column in each row that gives the highest total, less the cost of its steps (Viterbi, 1967)."""
     rows, columns = matches.shape
-    totals = np.full((rows, columns + 2 * steepest), -np.inf, np.float32)
+    totals = np.empty((rows, columns + 2 * steepest), np.float32)
     costs, path = np.empty(2 * steepest + 1, np.float32), np.empty(rows)
     for step in range(len(costs)):
         costs[step] = STEP_COST * (step / steepest - 1) ** 2
     for row in range(rows):
+        for column in range(totals.shape[1]):
+            totals[row, column] = -np.inf
         best = totals[row, steepest:]
         for step in range(len(costs) if row else 0):
             before = totals[row - 1, step:]
@@ -120,7 +122,9 @@ def best_path(matches: Singles, steepest: int) -> Floats:
                 best[column] = max(best[column], before[column] - costs[step])
         for column in range(columns):
             best[column] = matches[row, column] + (best[column] if row else 0)
-    at = totals[-1].argmax() - steepest
+    at = 0
+    for column in range(columns):
+        at = column if totals[-1, column + steepest] > totals[-1, at + steepest] else at
     for row in range(rows - 1, -1, -1):
         path[row], start = at, at
         for step in range(len(costs) if row else 0):
