@@ -110,6 +110,8 @@ IMPACT_LIMIT_G = Margins(10.0, 20.0)
 """Whatever their cause. Emerson's CSI 9420 manual calls these a developing and a serious problem."""
 DEFECT_IMPACT_G = Margins(1.0, 4.0)
 """At 3,600 rpm, for impacts that keep a defect's rhythm. Sound bearings have tones below the first."""
+IMPACTS_RATE_HZ = 6000.0
+"""Impacts ring from about 3 kHz up. A slower sensor misses that, so it cannot show them to be small."""
 IMPACT_SPEED_POWER = 0.75
 """Impacts grow a little less than the speed does."""
 RATTLE_G = 3.0

@@ -1,5 +1,7 @@
 """The detection benchmark's claims, each on recordings that its model has not seen."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from scipy.stats import spearmanr
@@ -7,6 +9,7 @@ from scipy.stats import spearmanr
 from benchmarks import detection, pumps, rotor
 from benchmarks.detection import TROUBLED, burst, first, watch
 from edgeagent.config.monitoring import MonitorSettings
+from edgeagent.dsp.resample import resample
 from edgeagent.monitor.diagnosis import Healthy, diagnose_blocks
 from edgeagent.recordings.manifest import read_manifest
 
@@ -41,10 +44,11 @@ def test_a_real_sensor_at_rest_is_stopped_with_no_history(data):
         assert diagnose_blocks([burst(entry)], MonitorSettings()).state == "stopped"
 
 
-def test_a_baseline_at_a_higher_rate_is_used(data):
+def test_a_baseline_at_a_higher_rate_is_used(data, simulator_model):
     records = {entry.path.stem: entry for entry in read_manifest(data / "cwru/manifest.csv")}
+    healthy = Healthy(lambda: [burst(records["97"])])
     result = diagnose_blocks(
-        [burst(records["130"])], MonitorSettings(), None, Healthy(lambda: [burst(records["97"])])
+        [burst(records["130"])], MonitorSettings(), None, healthy, stand_in=simulator_model
     )
     assert (result.state, result.fault) == ("alarm", "outer_race")
     assert "above baseline" in result.reason
@@ -110,12 +114,31 @@ def test_the_pumps_are_told_apart_by_size(data):
     assert {each.fault for each in against["imbalance"]} == {"imbalance"}
 
 
+def in_g_at(rate_hz, entry):
+    block = burst(entry)
+    info = replace(block.info, rate_hz=rate_hz, calibrated=True, full_scale=None)
+    return replace(block, samples=resample(block.samples, block.info.rate_hz, rate_hz), info=info)
+
+
+def test_a_slow_sensor_cannot_show_a_defect_to_be_small(data, simulator_model):
+    entry = next(each for each in read_manifest(data / "cwru/manifest.csv") if each.path.stem == "130")
+    result = diagnose_blocks([in_g_at(3200, entry)], MonitorSettings(), stand_in=simulator_model)
+    assert result.measurement.levels.impact_peak < 0.3
+    assert (result.state, result.fault) == ("warning", "outer_race")
+
+
+@pytest.mark.parametrize("rate_hz", [3200, 4000, 5900, 6000, 8000, 12000])
+def test_a_sound_pump_is_ok_at_any_rate(data, rate_hz):
+    sound = [each for each in read_manifest(data / "pumps/manifest.csv") if each.label == "normal"]
+    assert {diagnose_blocks([in_g_at(rate_hz, each)], MonitorSettings()).state for each in sound} == {"ok"}
+
+
 @pytest.mark.parametrize("stated_rpm", [1500, 1650, 2100])
 @pytest.mark.parametrize(("record", "fault"), [("130", "outer_race"), ("105", "inner_race")])
 def test_a_wrong_nameplate_does_not_turn_a_defects_tone_into_a_shaft_harmonic(
-    data, record, fault, stated_rpm
+    data, simulator_model, record, fault, stated_rpm
 ):
     entry = next(each for each in read_manifest(data / "cwru/manifest.csv") if each.path.stem == record)
-    result = diagnose_blocks([burst(entry)], MonitorSettings(rpm=stated_rpm))
+    result = diagnose_blocks([burst(entry)], MonitorSettings(rpm=stated_rpm), stand_in=simulator_model)
     assert (result.fault, result.measurement.rpm) == (fault, pytest.approx(1796, rel=0.005))
     assert (result.measurement.rpm_origin, result.measurement.stated_rpm) == ("found", stated_rpm)

@@ -98,7 +98,8 @@ def _by_size(frame: Frame, defect: Defect) -> Finding:
             peak / (60 * defect.hz / defect.order / 3600) ** thresholds.IMPACT_SPEED_POWER,
             thresholds.DEFECT_IMPACT_G,
         )
-        if score < WARNING and _kurtosis(frame) < thresholds.IMPULSIVE_KURTOSIS / 2:
+        in_band = frame.signal.setup.rate_hz >= thresholds.IMPACTS_RATE_HZ
+        if in_band and score < WARNING and _kurtosis(frame) < thresholds.IMPULSIVE_KURTOSIS / 2:
             reason = (
                 f"only a small {defect.evidence}, with impacts of {peak:.2g} g, as sound bearings may have"
             )

@@ -9,6 +9,8 @@ import numpy as np
 import pytest
 import soxr
 
+from edgeagent.recordings.formats.wav import write_wav
+from edgeagent.signals import SignalInfo
 from edgeagent.sources import wire
 from edgeagent.sources.contract import SourceError
 from edgeagent.sources.frames import FrameDecoder
@@ -118,17 +120,28 @@ def pico_on(link, words):
 
 
 @pytest.mark.parametrize(
-    ("sensor", "record"), [("IIS3DWB", "130"), ("IIS3DWB", "209"), ("IIS3DWB", "97"), ("ADXL345", "209")]
+    ("sensor", "record", "fault"),
+    [
+        ("IIS3DWB", "130", "outer_race"),
+        ("IIS3DWB", "209", "inner_race"),
+        ("IIS3DWB", "97", "normal"),
+        ("ADXL345", "209", "inner_race"),
+    ],
 )
-def test_a_real_recording_comes_out_over_mqtt_with_the_verdict_of_its_replay(data, tmp_path, sensor, record):
-    path = data / "cwru" / f"{record}.mat"
-    signal, rate_hz, machine = real_record(path)
+def test_a_real_recording_comes_out_over_mqtt_with_the_verdict_of_its_replay(
+    data, tmp_path, sensor, record, fault
+):
+    signal, rate_hz, machine = real_record(data / "cwru" / f"{record}.mat")
     true_hz = 1.04 * NOMINAL_HZ[sensor]
     signal_g = soxr.resample(signal, rate_hz, true_hz) * [0.3, 0.5, 1] + [0, 0, 1]
+    # Of what the sensor hears, since the unit and the bandwidth bear on how bad a fault is.
+    info = SignalInfo(round(true_hz), ("x", "y", "z"), calibrated=True, **machine)
+    write_wav(tmp_path / "heard.wav", signal_g, info)
+    expected = {"pump": final_verdict(tmp_path / "heard.wav")}
+    assert expected["pump"][1] == fault
     table = {"type": "serial", "path": str(tmp_path / "port")}
     with (
         pico_on(tmp_path / "port", command(tmp_path, sensor, signal_g, true_hz, 600)),
         agent_on(tmp_path, {"pump": (table, machine)}) as agent,
     ):
-        expected = {"pump": final_verdict(path)}
         assert agent.settled_verdicts(expected) == expected
