@@ -1,5 +1,6 @@
 """The main thread: starts the points, reports on the agent's health, and stops cleanly."""
 
+import gc
 import logging
 import signal
 import threading
@@ -65,6 +66,7 @@ class Agent:
             for number in (signal.SIGTERM, signal.SIGINT):
                 resources.callback(signal.signal, number, signal.signal(number, lambda *_: self.stop()))
             self._open(resources)
+            gc.freeze()  # Or each full collection walks all the libraries' objects, and delays a message.
             self._resources = resources.pop_all()
         return self
 

@@ -50,14 +50,11 @@ def find_tones(spectrum: Floored, least_db: float) -> Tones:
 
 def without_hum(tones: Tones, rpm: float | None, resolution_hz: float) -> Tones:
     """Leave out the mains and its harmonics, unless the shaft is said to turn at just that frequency."""
-    hums_hz = [hz for hz in MAINS_HZ if rpm is None or abs(rpm / 60 / hz - 1) > 0.005]
-
-    def is_hum(hz: float, mains_hz: float) -> bool:
-        harmonic = max(round(hz / mains_hz), 1)
-        return abs(hz - harmonic * mains_hz) <= 0.2 * resolution_hz + min(0.06 * harmonic, 1.5)
-
-    kept = [at for at, hz in enumerate(tones.hz.tolist()) if not any(is_hum(hz, each) for each in hums_hz)]
-    return tones if len(kept) == len(tones.hz) else Tones(tones.hz[kept], tones.prominence_db[kept])
+    hums_hz = np.array([hz for hz in MAINS_HZ if rpm is None or abs(rpm / 60 / hz - 1) > 0.005])[:, None]
+    harmonics = np.maximum(np.rint(tones.hz / hums_hz), 1)
+    reach_hz = 0.2 * resolution_hz + np.minimum(0.06 * harmonics, 1.5)
+    kept = (np.abs(tones.hz - harmonics * hums_hz) > reach_hz).all(axis=0)
+    return Tones(tones.hz[kept], tones.prominence_db[kept])
 
 
 def hump_db(spectrum: Floored) -> float:

@@ -53,7 +53,17 @@ class Healthy:
     ) -> tuple[Baseline, Measurement | None]:
         baseline = Baseline(ALL_UNCHECKED, BaselineState(), given=True)
         learner = PointMonitor(settings, model, stand_in=stand_in, baseline=baseline)
-        return baseline, _learn(learner, _made_like(like, self._blocks()))
+        frame = None
+        for block, readings, _ in _run(learner, _made_like(like, self._blocks())):
+            if block.ends_burst:
+                learner.conclude(unrelated=False)
+            frame = next(
+                (each.measurement for each in reversed(readings) if each.verdict.state in RUNNING), frame
+            )
+        if not baseline.speeds:
+            raise InputError(f"the baseline shows no running machine: {learner.verdict.reason}")
+        baseline.finish()
+        return baseline, frame
 
 
 def diagnose(
@@ -178,22 +188,6 @@ def _run(monitor: PointMonitor, blocks: Iterable[Block]) -> Iterator[tuple[Block
         readings = monitor.feed(block, time_s)
         yield block, recent.attach(block, readings, monitor.held_samples), following is None
         time_s += block.duration_s
-
-
-def _learn(learner: PointMonitor, blocks: Iterable[Block]) -> Measurement | None:
-    """Gives a frame of what it has learned."""
-    baseline = learner.assessor.baseline
-    frame = None
-    for block, readings, _ in _run(learner, blocks):
-        if block.ends_burst:
-            learner.conclude(unrelated=False)
-        frame = next(
-            (each.measurement for each in reversed(readings) if each.verdict.state in RUNNING), frame
-        )
-    if not baseline.speeds:
-        raise InputError(f"the baseline shows no running machine: {learner.verdict.reason}")
-    baseline.finish()
-    return frame
 
 
 def _made_like(wanted: SignalInfo, blocks: Iterable[Block]) -> Iterator[Block]:

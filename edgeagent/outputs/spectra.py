@@ -1,5 +1,6 @@
 """A frame's velocity, acceleration and envelope spectra: computed one way for page, store and reports."""
 
+import math
 import zlib
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -8,13 +9,15 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from edgeagent.dsp.fourier import fast_length, taper
-from edgeagent.dsp.levels import ENVELOPE_FROM_HZ, SLOW_VELOCITY_BAND_HZ, VELOCITY_BAND_HZ, mm_s_per_g
+from edgeagent.dsp.demodulation import Rows, envelope_of, plain_band
+from edgeagent.dsp.fourier import Singles, fast_length, spectra_of, taper
+from edgeagent.dsp.levels import SLOW_VELOCITY_BAND_HZ, VELOCITY_BAND_HZ, mm_s_per_g
+from edgeagent.dsp.moments import normalised
 from edgeagent.monitor.reading import Measurement
 from edgeagent.signals import Floats
 from edgeagent.states import BEARING_FAULTS
 
-VELOCITY, ACCELERATION, ENVELOPE = KINDS = ("velocity", "acceleration", "envelope")
+VELOCITY, ACCELERATION, ENVELOPE = "velocity", "acceleration", "envelope"
 SEARCH = "search"
 """The monitor's own envelope spectrum: one row, over its noise floor, in the band that shows the most."""
 KEPT_LINES = 2048
@@ -84,10 +87,11 @@ def measured_spectra(frame: Measurement) -> Spectra:
     envelope_top_hz = shaft_hz * (ENVELOPE_HARMONICS * highest_order or ENVELOPE_TOP_ORDER) or 1000.0
     by_kind = {}
     if len(frame.waveform) >= FEWEST_SAMPLES and np.ptp(frame.waveform, axis=0).any():
-        # An axis at a time, since a slow shaft's frame is long.
-        axes = [_of_axis(samples, frame.rate_hz, shaft_hz, envelope_top_hz) for samples in frame.waveform.T]
-        for kind, spectra in zip(KINDS, zip(*axes, strict=True), strict=True):
-            by_kind[kind] = Spectrum(spectra[0].step_hz, np.concatenate([each.rms for each in spectra]))
+        axes, peaks = normalised(frame.waveform.T)
+        scale = float(peaks.max())
+        acceleration = _amplitudes(Rows(axes, frame.rate_hz), scale, frame.rate_hz / 2)
+        by_kind[VELOCITY], by_kind[ACCELERATION] = _velocity(acceleration, shaft_hz), acceleration
+        by_kind[ENVELOPE] = _amplitudes(_envelopes(axes, frame.rate_hz), scale, envelope_top_hz)
     hz, db = frame.envelope_hz, frame.envelope_db
     if hz is not None and db is not None and len(hz) > 1:
         by_kind[SEARCH] = Spectrum(float(hz[1]), 10 ** (db[None, hz <= envelope_top_hz] / 20))
@@ -95,10 +99,7 @@ def measured_spectra(frame: Measurement) -> Spectra:
     return Spectra(by_kind, info.channels, info.calibrated, frame.rpm and float(frame.rpm), forcing, limits)
 
 
-def _of_axis(samples: Floats, rate_hz: float, shaft_hz: float, envelope_top_hz: float) -> list[Spectrum]:
-    samples = samples - samples.mean()
-    acceleration = _amplitudes(samples, rate_hz, rate_hz / 2)
-
+def _velocity(acceleration: Spectrum, shaft_hz: float) -> Spectrum:
     low_hz, top_hz = VELOCITY_BAND_HZ
     if shaft_hz:
         low_hz = min(low_hz, max(SLOW_VELOCITY_BAND_HZ[0], LOWEST_ORDER * shaft_hz))
@@ -106,23 +107,26 @@ def _of_axis(samples: Floats, rate_hz: float, shaft_hz: float, envelope_top_hz: 
     hz = acceleration.hz[: int(top_hz / acceleration.step_hz) + 1]
     # Below the band, integration only raises the sensor's drift.
     gains = (hz >= low_hz) * mm_s_per_g(np.maximum(hz, low_hz))
-    velocity = Spectrum(acceleration.step_hz, acceleration.rms[:, : len(hz)] * gains)
-
-    length = fast_length(len(samples))
-    band = np.fft.rfft(samples, length)[round(min(ENVELOPE_FROM_HZ / rate_hz, 0.25) * length) :]
-    slow_length = fast_length(2 * len(band))
-    envelope = np.abs(np.fft.ifft(band, slow_length))[: len(samples) * slow_length // length]
-    envelope *= 2 * slow_length / length
-    slow_hz = rate_hz * slow_length / length
-    return [velocity, acceleration, _amplitudes(envelope - envelope.mean(), slow_hz, envelope_top_hz)]
+    return Spectrum(acceleration.step_hz, acceleration.rms[:, : len(hz)] * gains)
 
 
-def _amplitudes(samples: Floats, rate_hz: float, top_hz: float) -> Spectrum:
+def _envelopes(axes: Singles, rate_hz: float) -> Rows:
+    """Without their means, and at a rate that folds none of their lines back."""
+    length = fast_length(axes.shape[1])
+    band = plain_band(spectra_of(axes, length)[:, :-1], rate_hz / length)
+    padded = envelope_of(band, top_bins=band.shape[1])
+    rows = padded[:, : axes.shape[1] * padded.shape[1] // length]
+    return Rows(rows - rows.mean(axis=1, keepdims=True), rate_hz * padded.shape[1] / length)
+
+
+def _amplitudes(rows: Rows, scale: float, top_hz: float) -> Spectrum:
+    """Of rows that are fractions of `scale`."""
+    count = rows.samples.shape[1]
     # Padded to twice the length, so that a tone between two lines loses 4% and not 15%.
-    window, length = taper(len(samples), 1.0), fast_length(2 * len(samples), len(samples))
-    step_hz = rate_hz / length
-    lines = np.fft.rfft(samples * window, length)[: int(top_hz / step_hz) + 1]
-    return Spectrum(float(step_hz), np.abs(lines)[None] * (np.sqrt(2) / window.sum()))
+    window, length = taper(count, 1.0), fast_length(2 * count, count)
+    step_hz = float(rows.rate_hz / length)
+    lines = spectra_of(rows.samples, length, window)[:, : int(top_hz / step_hz) + 1]
+    return Spectrum(step_hz, np.abs(lines) * np.float64(scale * math.sqrt(2 * length) / float(window.sum())))
 
 
 class _Packed(Struct, array_like=True):

@@ -50,9 +50,8 @@ def hand_over_block(state_dir: Path, old: str, new: str) -> None:
     if (block := blocks.pop(old, None)) is None:
         return
     if vacated := blocks.get(new):
-        blocks[old] = RegisterBlock(
-            vacated.address
-        )  # It may have been read meanwhile, so it goes to no other point.
+        # It may have been read meanwhile, so it goes to no other point.
+        blocks[old] = RegisterBlock(vacated.address)
     file.save(blocks | {new: block})
     if problems := file.problems():
         raise InputError(f"{new!r} has the baseline of {old!r}, but not its Modbus block: {problems[0]}")
