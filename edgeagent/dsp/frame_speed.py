@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from edgeagent.dsp.frame_lines import FrameLines
 from edgeagent.dsp.order_tracking import track_speed
-from edgeagent.dsp.shaft_search import DOMINANT_RATIO, SERIES, is_miscounted, search_shaft
+from edgeagent.dsp.shaft_search import DOMINANT_RATIO, SERIES, is_miscounted, on_other_supply, search_shaft
 from edgeagent.dsp.shaft_speed import SEARCH, Hints, Shaft, ShaftFinder, may_be_mains, peaks_near
 from edgeagent.dsp.speed_track import SpeedRange, SpeedTrack, steady_track, typical_rpm
 
@@ -88,6 +88,8 @@ def _steady_shaft(finder: ShaftFinder, nominal_hz: float, is_first: bool) -> Sha
         far = search_shaft(finder, nominal_hz / DRIVE_SEARCH, nominal_hz * DRIVE_SEARCH, [nominal_hz])
         if far and is_far(far.hz, nominal_hz):
             return far
+        if other := on_other_supply(finder, nominal_hz):
+            return other
     return finder.near(nominal_hz)
 
 

@@ -7,7 +7,9 @@ import numpy as np
 from edgeagent.dsp.shaft_speed import (
     FEWEST_TURNS,
     LINE_RATIO,
+    MAINS_HZ,
     SEARCH,
+    SEARCHED,
     Lines,
     Shaft,
     ShaftFinder,
@@ -21,6 +23,8 @@ LIKELY_BONUS = 1.5
 LEAD = 1.0
 LEAD_SHARE = 0.12
 """An unexpected speed must beat all others by LEAD, and by this share of its score."""
+SUPPLY_LEAD = 2 * LIKELY_BONUS
+"""The speed on the other supply need not show plainly, but must beat the stated one by two faint lines."""
 RELATIVES = (1 / 3, 1 / 2, 2 / 3, 3 / 4, 4 / 3, 3 / 2, 2)
 """Speeds that share many lines with a given one. They are its rivals even outside the range."""
 PLAIN_RATIO = 20.0
@@ -68,6 +72,26 @@ def search_shaft(
         if likely[best] and _ball_agrees_with_cage(finder, hz):
             return Shaft(hz, ROLLING_ERROR)
     return _dominant_shaft(finder, lowest_hz, float(candidates_hz[-1])) if is_wide else None
+
+
+def on_other_supply(finder: ShaftFinder, nominal_hz: float) -> Shaft | None:
+    """The shaft of a 50 Hz motor on 60 Hz, or the reverse, if that fits the lines much better.
+
+    At the stated speed, twice the cage's order would pass for the shaft. Hum speaks only for the stated.
+    """
+    stated_hz, factor = nominal_hz * (1 + SEARCHED), max(MAINS_HZ) / min(MAINS_HZ)
+    if (plain_peaks(finder.signal, finder.bin_hz, stated_hz[-1])[0] > stated_hz[0]).any():
+        return None  # A shaft shows where it was stated, so the other may be one that it drives.
+
+    def scored(speeds_hz: Floats) -> Floats:
+        return finder.scores(speeds_hz, mains_trust=0) + finder.ball_support(speeds_hz)
+
+    others_hz = np.append(stated_hz * factor, stated_hz / factor)
+    hz = float(others_hz[scored(others_hz).argmax()])
+    shaft = finder.refined(hz, hz)
+    # At the refined speed, since the skirts of loud hum reach beyond where it is set aside.
+    lead = scored(np.array([shaft.hz]))[0] - (finder.scores(stated_hz) + finder.ball_support(stated_hz)).max()
+    return shaft if shaft.error is not None and lead >= SUPPLY_LEAD else None
 
 
 def is_miscounted(finder: ShaftFinder, hz: float) -> bool:

@@ -27,6 +27,8 @@ LINE_RATIO = 8.0
 """A peak of this power over the floor counts as a line."""
 MAINS_HZ = (50.0, 60.0)
 MAINS_ERROR = 0.001
+MAINS_TRUST = 0.4
+"""The weight of a line that may be the mains, which lies just above an induction motor's harmonics."""
 EXACT = 0.001
 """The error of a nominal speed that is right, such as a tachometer's."""
 SLIP_STEP = 0.0025
@@ -34,7 +36,7 @@ LOBE_BINS = 3.0
 STEADY_SPREAD = 0.002
 """The standard deviation of a speed that counts as steady. A ramp of 1.4% over the frame has this."""
 SIDEBAND_SHARE = 0.03
-_SEARCHED = np.linspace(-SEARCH, SEARCH, 201)
+SEARCHED = np.linspace(-SEARCH, SEARCH, 201)
 
 
 class Shaft(NamedTuple):
@@ -76,8 +78,8 @@ class ShaftFinder:
         self._race_orders, self.ball_orders = hints.race_orders, hints.ball_orders
 
     def near(self, nominal_hz: float) -> Shaft:
-        candidates_hz = nominal_hz * (1 + _SEARCHED)
-        scores = self.scores(candidates_hz) + (np.abs(_SEARCHED) < 0.005)
+        candidates_hz = nominal_hz * (1 + SEARCHED)
+        scores = self.scores(candidates_hz) + (np.abs(SEARCHED) < 0.005)
         hz, error = self.refined(candidates_hz[scores.argmax()], nominal_hz)
         if error is None:
             return Shaft(nominal_hz, None)
@@ -86,11 +88,12 @@ class ShaftFinder:
             return Shaft(hz, error_hz / hz)
         return Shaft(hz, error)
 
-    def scores(self, candidates_hz: Floats) -> Floats:
+    def scores(self, candidates_hz: Floats, mains_trust: float = MAINS_TRUST) -> Floats:
         """How well each speed accounts for the lines."""
         lines_hz = candidates_hz[:, None] * self._harmonics
         heights = self.signal.heights(lines_hz) + self.envelope.heights(lines_hz)
-        scores = (heights * _trust(lines_hz, self.bin_hz) / np.sqrt(self._harmonics)).sum(axis=1)
+        weights = _trust(lines_hz, self.bin_hz, mains_trust) / np.sqrt(self._harmonics)
+        scores = (heights * weights).sum(axis=1)
         return scores + self.race_support(candidates_hz)
 
     def race_support(self, candidates_hz: Floats) -> Floats:
@@ -166,9 +169,8 @@ def may_be_mains(lines_hz: Floats, bin_hz: float) -> NDArray[np.bool_]:
     return off_hz < 0.3 * bin_hz + MAINS_ERROR * lines_hz
 
 
-def _trust(lines_hz: Floats, bin_hz: float) -> Floats:
-    """Less where a line may be the mains, which lies just above an induction motor's harmonics."""
-    return np.where(may_be_mains(lines_hz, bin_hz), 0.4, 1.0)
+def _trust(lines_hz: Floats, bin_hz: float, mains_trust: float = MAINS_TRUST) -> Floats:
+    return np.where(may_be_mains(lines_hz, bin_hz), mains_trust, 1.0)
 
 
 def peaks_near(lines: Lines, expected_hz: Floats) -> tuple[Floats, Floats]:

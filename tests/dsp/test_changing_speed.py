@@ -9,13 +9,17 @@ from hypothesis import strategies as st
 from edgeagent.config.sources import SimulatedConfig
 from edgeagent.dsp.demodulation import slowed
 from edgeagent.dsp.envelope import analyse_envelope, frame_samples
+from edgeagent.dsp.frame_lines import frame_lines
 from edgeagent.dsp.order_spectra import seen_speed
+from edgeagent.dsp.shaft_search import on_other_supply
+from edgeagent.dsp.shaft_speed import Hints
 from edgeagent.dsp.speed_path import STEP_COST, best_path
 from edgeagent.dsp.speed_track import ANY_SPEED, SpeedRange, order_amplitudes
 from edgeagent.dsp.tachometer import tachometer_track
 from edgeagent.learn.naming import default_model, name_fault
 from edgeagent.machine.catalogue import CATALOGUE
 from edgeagent.sources.simulated import SHAFT_HARMONICS_G, Machine, SimulatedSource, drive, ramp, swing
+from tests.support.belt_driven_fan import BeltDrivenFan
 
 ORDERS = CATALOGUE["6205"]
 RATE_HZ = 12000
@@ -78,6 +82,27 @@ def test_a_steady_machine_and_plain_noise_get_no_track(seed):
     for x in (noise(seed), Machine(seed=seed).run(2, "ball", 0.5)):
         speed = analyse_envelope(x, RATE_HZ, 1797, ORDERS).speed
         assert (speed.change, speed.doubtful) == (0, False)
+
+
+@pytest.mark.parametrize("ratio", [5 / 6, 6 / 5])
+@pytest.mark.parametrize("seed", range(8))
+def test_a_driven_shaft_is_not_taken_for_the_motor_on_another_supply(seed, ratio):
+    fan = BeltDrivenFan(seed, ratio=ratio)
+    lines = frame_lines(fan.record(2, knock_g=2), RATE_HZ, 1000, fan.rpm / 60)
+    finder = lines.shaft_finder(Hints())
+    assert on_other_supply(finder, fan.rpm / 60) is None
+
+
+def test_a_shaft_on_another_supply_is_found_and_hum_is_not():
+    hum = sum(np.sin(2 * np.pi * 60 * n * np.arange(2 * RATE_HZ) / RATE_HZ) for n in range(1, 9))
+    noise = np.random.default_rng(0).normal(size=len(hum))
+
+    def found(x, stated_hz):
+        return on_other_supply(frame_lines(x, RATE_HZ, 1000, stated_hz).shaft_finder(Hints()), stated_hz)
+
+    assert found(Machine(RATE_HZ, 1750).run(2), 1460 / 60).hz == pytest.approx(1750 / 60, rel=0.002)
+    assert found(Machine(RATE_HZ, 1460).run(2), 1750 / 60).hz == pytest.approx(1460 / 60, rel=0.002)
+    assert found(hum + noise, 2950 / 60) is None
 
 
 def test_a_drive_is_followed_far_from_its_nameplate_and_its_frames_are_averaged():

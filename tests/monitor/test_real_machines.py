@@ -133,6 +133,17 @@ def test_a_sound_pump_is_ok_at_any_rate(data, rate_hz):
     assert {diagnose_blocks([in_g_at(rate_hz, each)], MonitorSettings()).state for each in sound} == {"ok"}
 
 
+def test_a_50_hz_nameplate_on_60_hz_gives_the_same_names(data, simulator_model):
+    """At five sixths of the speed, twice the cage's order lies where the shaft is expected."""
+    for block in map(burst, read_manifest(data / "hit/manifest.csv")):
+        right, wrong = (
+            diagnose_blocks([block], MonitorSettings(rpm=share * block.info.rpm), stand_in=simulator_model)
+            for share in (1, 5 / 6)
+        )
+        assert wrong.measurement.rpm == pytest.approx(right.measurement.rpm, rel=0.01)
+        assert wrong.fault == right.fault
+
+
 @pytest.mark.parametrize("stated_rpm", [1500, 1650, 2100])
 @pytest.mark.parametrize(("record", "fault"), [("130", "outer_race"), ("105", "inner_race")])
 def test_a_wrong_nameplate_does_not_turn_a_defects_tone_into_a_shaft_harmonic(
