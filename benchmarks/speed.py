@@ -172,7 +172,8 @@ def main() -> None:
     args = parser.parse_args()
     compileall.compile_dir(Path(package.__file__).parent, quiet=1)  # As an installed copy would be.
     print("| What | Measured | Target | Met |\n| --- | --- | --- | --- |")
-    with tempfile.TemporaryDirectory() as folder, Broker(Path(folder)) as broker:
+    # By default Mosquitto holds a message for 40 ms if it follows the answer to a subscriber's ping.
+    with tempfile.TemporaryDirectory() as folder, Broker(Path(folder), "set_tcp_nodelay true") as broker:
         rig = Rig(args.data.absolute() / RECORD, Path(folder), broker)
         for name in args.only:
             for row in kernels.rows(args.data) if name == "kernels" else PARTS[name](rig):
