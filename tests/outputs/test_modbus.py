@@ -136,6 +136,15 @@ def test_a_renamed_point_keeps_its_registers():
     assert {name: each.address for name, each in blocks.items()} == {"a": 0, "drive end": 100, "new": 200}
 
 
+def test_a_block_that_a_pinned_point_has_left_goes_to_no_other_unasked():
+    blocks = assign({}, {"a": "ttyACM0"}, {})
+    for _ in range(2):
+        blocks = assign(blocks, {"a": "ttyACM0", "b": "ttyACM1"}, {"a": 200})
+        assert (blocks["a"].address, blocks["b"].address) == (200, 100)
+    blocks = assign(blocks, {"a": "ttyACM0", "b": "ttyACM1", "c": "ttyACM2"}, {"a": 100, "b": 0})
+    assert [blocks[name].address for name in "abc"] == [100, 0, 300]
+
+
 @settings(max_examples=30)
 @given(st.lists(st.lists(st.sampled_from("abcdefg"), unique=True)))
 def test_no_series_of_configs_moves_a_point_or_shares_a_block(configs):

@@ -60,6 +60,12 @@ def hand_over_block(state_dir: Path, old: str, new: str) -> None:
 def assign(stored: RegisterBlocks, sources: Sources, pinned: Mapping[str, int]) -> RegisterBlocks:
     """`sources` has the points that run, in the order of the config."""
     addresses = {name: block.address for name, block in stored.items() if name not in pinned}
+    # A PLC may still read the block that a pinned point has left.
+    addresses |= {
+        f"block {block.address}, which {name} has left": block.address
+        for name, block in stored.items()
+        if pinned.get(name, block.address) != block.address
+    }
     for holder, address in list(addresses.items()):
         if wanted_by := [name for name in pinned if pinned[name] == address]:
             if holder in sources:
@@ -68,7 +74,8 @@ def assign(stored: RegisterBlocks, sources: Sources, pinned: Mapping[str, int]) 
                     "give both an address under [modbus.addresses]"
                 )
             del addresses[holder]
-    gone = {name: stored[name].source for name in addresses if name not in sources}
+    former = {name: block.source for name, block in stored.items()}
+    gone = {name: former.get(name) for name in addresses if name not in sources}
     addresses |= pinned
     # The rule by which a renamed point keeps its baseline.
     for old, new, _ in match_unclaimed(gone, {n: s for n, s in sources.items() if n not in addresses}):
@@ -81,7 +88,6 @@ def assign(stored: RegisterBlocks, sources: Sources, pinned: Mapping[str, int]) 
                 f"no Modbus address is left for {name!r}; give it a removed point's under [modbus.addresses]"
             )
         addresses[name] = first_free
-    former = {name: block.source for name, block in stored.items()}
     return {
         name: RegisterBlock(address, sources.get(name) or former.get(name))
         for name, address in addresses.items()

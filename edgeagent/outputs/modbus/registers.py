@@ -107,7 +107,9 @@ REGISTERS = (
     Register(3, "fault", _fault, f"{_legend(FAULTS)}; {MODEL_LABEL} a label of your own model"),
     Register(4, "urgency", lambda r: URGENCIES.get(r.summary.urgency or "", 0), _legend(URGENCIES)),
     Register(5, "heartbeat", _heartbeat, f"0 no data; else counts from 1 to {NONE - 1} and starts again"),
-    Register(6, "acknowledged", lambda r: r.summary.acknowledged, "1 if the alarm has been acknowledged"),
+    Register(
+        6, "acknowledged", lambda r: r.summary.acknowledged, "1 if the warning or alarm is acknowledged"
+    ),
     Register(7, "learning_progress", _learned_percent, _OR_NONE, "%"),
     Register(8, "iso_zone", lambda r: ZONES.get(r.summary.iso_zone or "", 0), _legend(ZONES)),
     Register(9, "speed_whole", lambda r: r.summary.rpm, _OR_NONE, "rpm"),
