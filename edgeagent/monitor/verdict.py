@@ -47,9 +47,8 @@ def make_verdict(
     troubled, running = severity >= WARNING, status.kind in ("waiting", "running")
     learned = coverage.compared and progress == 1
     # A finished recording with no baseline is held to what could be checked, and the reason says so.
-    earned = (
-        learned or bool(coverage.model_label) or (progress is None and running and coverage.bearing_checked)
-    )
+    checked = progress is None and running and coverage.bearing_checked and not coverage.inadequacy
+    earned = learned or bool(coverage.model_label) or checked
 
     condition: Condition = "ok" if earned else "unknown"
     if troubled:

@@ -10,6 +10,7 @@ from hypothesis.extra.numpy import arrays
 
 import edgeagent
 from edgeagent.config.monitoring import MonitorSettings
+from edgeagent.dsp.resample import resample
 from edgeagent.errors import InputError
 from edgeagent.machine.bearings import DefectOrders
 from edgeagent.monitor.diagnosis import Healthy, diagnose_blocks
@@ -98,6 +99,13 @@ def test_with_nothing_to_judge_by_it_says_so():
     result = diagnose(Machine().run(2, "outer_race", 0.5), rpm=None, bearing=None)
     assert (result.state, result.fault) == ("learning", "unknown")
     assert "speed" in result.reason
+
+
+@pytest.mark.parametrize("rpm", [600, None])
+def test_a_recording_too_slow_for_any_ringing_is_not_ok(rpm):
+    result = diagnose(resample(Machine(rpm=600).run(12), 12000, 800), 800, rpm=rpm)
+    assert (result.state, result.verdict.condition) == ("sensor_fault", "unknown")
+    assert "800 Hz is too slow" in result.reason
 
 
 def test_strong_impacts_with_no_rhythm_are_not_called_normal():
