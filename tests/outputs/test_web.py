@@ -151,15 +151,12 @@ def test_only_the_agents_own_host_names_are_served():
     with serving(allowed_hosts=("Pump.example",)) as web:
         for host in ("localhost:9", "[::1]:9", "127.0.0.1", "pump.example:443"):
             assert fetch(web.url, Host=host).status == 200
-        for host in (
-            "other.example",
-            "localhost.other.example",
-            "127.0.0.1.example",
-            "192.0.2.1",
-            "",
-            "a@localhost",
-        ):
+        for host in ("other.example", "localhost.other.example", "127.0.0.1.example", "192.0.2.1"):
             assert fetch(f"{web.url}api/points", Host=host).status == 421
+        for malformed in ("", "a@localhost"):
+            assert not Access(WebConfig()).knows_host(BaseRequest({"HTTP_HOST": malformed}))
+            # Newer versions of waitress refuse it first.
+            assert fetch(f"{web.url}api/points", Host=malformed).status in (400, 421)
 
 
 def test_on_a_network_the_host_may_be_an_address_or_the_machines_name(token_file):
