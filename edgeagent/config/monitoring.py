@@ -21,7 +21,7 @@ class AnalysisConfig(Table, frozen=True, kw_only=True):
     """The [point.analysis] table."""
 
     hop_samples: Annotated[int, Meta(ge=64, le=100_000_000)] | None = None
-    """From one entropy window's start to the next, at the model's rate. By default Windows chooses."""
+    """Between entropy windows, at the model's rate. By default a second, or a window for a user's model."""
     healthy_labels: tuple[str, ...] = ()
     """The labels of the user's own model that mean no fault, besides such as `normal` and `healthy`."""
 

@@ -62,11 +62,12 @@ class Agent:
         tune_allocator()
         dsp.warm_up()  # Before the signal handlers, so that Ctrl-C ends a long compilation at once.
         release_compiler_pages()
+        # Collecting the libraries' objects would delay a message, and give each worker its own copy of them.
+        gc.freeze()
         with ExitStack() as resources:
             for number in (signal.SIGTERM, signal.SIGINT):
                 resources.callback(signal.signal, number, signal.signal(number, lambda *_: self.stop()))
             self._open(resources)
-            gc.freeze()  # Or each full collection walks all the libraries' objects, and delays a message.
             self._resources = resources.pop_all()
         return self
 

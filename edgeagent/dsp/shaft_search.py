@@ -86,7 +86,9 @@ def on_other_supply(finder: ShaftFinder, nominal_hz: float) -> Shaft | None:
     def scored(speeds_hz: Floats) -> Floats:
         return finder.scores(speeds_hz, mains_trust=0) + finder.ball_support(speeds_hz)
 
-    others_hz = np.append(stated_hz * factor, stated_hz / factor)
+    others_hz = stated_hz * factor
+    if finder.ball_orders:  # Or a cage's lines, which nothing then explains, could pass for the slower shaft.
+        others_hz = np.append(others_hz, stated_hz / factor)
     hz = float(others_hz[scored(others_hz).argmax()])
     shaft = finder.refined(hz, hz)
     # At the refined speed, since the skirts of loud hum reach beyond where it is set aside.

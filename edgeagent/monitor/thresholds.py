@@ -122,7 +122,7 @@ DEEP_MODULATION = 0.8
 # Waiting
 
 WAIT_S = 20.0
-"""A borderline finding must last this long, which knocks and valve movements do not. Ending takes twice."""
+"""The unit of waiting, which knocks and valve movements do not outlast. Ending takes twice as long."""
 FASTEST = 4.0
 """A finding half a level too high is believed this many times sooner. No excess counts for more."""
 BURST_S = 3.0

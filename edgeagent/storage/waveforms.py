@@ -1,6 +1,6 @@
 """The waveforms behind warnings and alarms, as WAV files that `diagnose` reads.
 
-Each file carries its own format version, which `recordings/wav.py` writes and reads.
+Each file carries its own format version, which `recordings/formats/wav.py` writes and reads.
 """
 
 import itertools

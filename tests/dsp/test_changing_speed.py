@@ -89,7 +89,7 @@ def test_a_steady_machine_and_plain_noise_get_no_track(seed):
 def test_a_driven_shaft_is_not_taken_for_the_motor_on_another_supply(seed, ratio):
     fan = BeltDrivenFan(seed, ratio=ratio)
     lines = frame_lines(fan.record(2, knock_g=2), RATE_HZ, 1000, fan.rpm / 60)
-    finder = lines.shaft_finder(Hints())
+    finder = lines.shaft_finder(Hints(ball_orders=[(0.398, 4.71)]))
     assert on_other_supply(finder, fan.rpm / 60) is None
 
 
@@ -97,11 +97,14 @@ def test_a_shaft_on_another_supply_is_found_and_hum_is_not():
     hum = sum(np.sin(2 * np.pi * 60 * n * np.arange(2 * RATE_HZ) / RATE_HZ) for n in range(1, 9))
     noise = np.random.default_rng(0).normal(size=len(hum))
 
-    def found(x, stated_hz):
-        return on_other_supply(frame_lines(x, RATE_HZ, 1000, stated_hz).shaft_finder(Hints()), stated_hz)
+    def found(x, stated_hz, ball_orders=()):
+        lines = frame_lines(x, RATE_HZ, 1000, stated_hz)
+        return on_other_supply(lines.shaft_finder(Hints(ball_orders=ball_orders)), stated_hz)
 
     assert found(Machine(RATE_HZ, 1750).run(2), 1460 / 60).hz == pytest.approx(1750 / 60, rel=0.002)
-    assert found(Machine(RATE_HZ, 1460).run(2), 1750 / 60).hz == pytest.approx(1460 / 60, rel=0.002)
+    slower = Machine(RATE_HZ, 1460).run(2)
+    assert found(slower, 1750 / 60, [(0.398, 4.71)]).hz == pytest.approx(1460 / 60, rel=0.002)
+    assert found(slower, 1750 / 60) is None
     assert found(hum + noise, 2950 / 60) is None
 
 

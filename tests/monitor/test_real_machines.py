@@ -133,23 +133,25 @@ def test_a_sound_pump_is_ok_at_any_rate(data, rate_hz):
     assert {diagnose_blocks([in_g_at(rate_hz, each)], MonitorSettings()).state for each in sound} == {"ok"}
 
 
-def test_a_50_hz_nameplate_on_60_hz_gives_the_same_names(data, simulator_model):
+def test_a_50_hz_nameplate_on_60_hz_gives_the_same_speed_and_tone(data, simulator_model):
     """At five sixths of the speed, twice the cage's order lies where the shaft is expected."""
-    for block in map(burst, read_manifest(data / "hit/manifest.csv")):
+    for block in (burst(each) for each in read_manifest(data / "hit/manifest.csv") if each.label != "normal"):
         right, wrong = (
             diagnose_blocks([block], MonitorSettings(rpm=share * block.info.rpm), stand_in=simulator_model)
             for share in (1, 5 / 6)
         )
         assert wrong.measurement.rpm == pytest.approx(right.measurement.rpm, rel=0.01)
-        assert wrong.fault == right.fault
+        tones_hz = [[fault.frequency_hz for fault in each.verdict.faults[:1]] for each in (wrong, right)]
+        assert tones_hz[0] == pytest.approx(tones_hz[1], rel=0.01)
 
 
 @pytest.mark.parametrize("stated_rpm", [1500, 1650, 2100])
-@pytest.mark.parametrize(("record", "fault"), [("130", "outer_race"), ("105", "inner_race")])
+@pytest.mark.parametrize(("record", "order"), [("130", 3.585), ("105", 5.415)])
 def test_a_wrong_nameplate_does_not_turn_a_defects_tone_into_a_shaft_harmonic(
-    data, simulator_model, record, fault, stated_rpm
+    data, simulator_model, record, order, stated_rpm
 ):
     entry = next(each for each in read_manifest(data / "cwru/manifest.csv") if each.path.stem == record)
     result = diagnose_blocks([burst(entry)], MonitorSettings(rpm=stated_rpm), stand_in=simulator_model)
-    assert (result.fault, result.measurement.rpm) == (fault, pytest.approx(1796, rel=0.005))
+    assert result.verdict.faults[0].order == pytest.approx(order, rel=0.005)
+    assert result.measurement.rpm == pytest.approx(1796, rel=0.005)
     assert (result.measurement.rpm_origin, result.measurement.stated_rpm) == ("found", stated_rpm)

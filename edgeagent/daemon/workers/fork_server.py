@@ -5,7 +5,6 @@ safely fork. So this copy of the agent is made before its first thread, and does
 multiprocessing's own fork server is a new interpreter, which would load everything a second time.
 """
 
-import gc
 import os
 import signal
 import socket
@@ -27,8 +26,6 @@ class ForkServer:
     def __init__(self) -> None:
         self._lock = threading.Lock()
         self._link, theirs = socket.socketpair()
-        # A collection writes to every object, which would give each process its own copy of them.
-        gc.freeze()
         with theirs:
             self._pid = _fork(theirs, _fork_on_request)
         self._link.settimeout(TIMEOUT_S)

@@ -47,7 +47,7 @@ def _point_samples(point: Summary) -> Iterator[Sample]:
         yield "condition", "1 for the standing verdict on the machine", {"condition": condition}, holds
     if point.fault:
         yield "fault_info", "The fault that was found, or normal", {"fault": point.fault}, 1
-    yield "acknowledged", "1 if the alarm has been acknowledged", {}, point.acknowledged
+    yield "acknowledged", "1 if the warning or alarm is acknowledged", {}, point.acknowledged
     yield "health_score", "100 for a machine as it was learned, 0 at worst", {}, point.health_score
     yield "learning_progress_ratio", "Share of the baseline that is learned", {}, point.learning_progress
     yield "shaft_speed_rpm", "Shaft speed, refined from the signal", {}, point.rpm
