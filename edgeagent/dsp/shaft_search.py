@@ -77,8 +77,11 @@ def search_shaft(
 def on_other_supply(finder: ShaftFinder, nominal_hz: float) -> Shaft | None:
     """The shaft of a 50 Hz motor on 60 Hz, or the reverse, if that fits the lines much better.
 
-    At the stated speed, twice the cage's order would pass for the shaft. Hum speaks only for the stated.
+    Both speeds lie on a harmonic of the other's cage, so only a known bearing can tell them apart.
+    Hum speaks only for the stated one.
     """
+    if not finder.ball_orders:
+        return None
     stated_hz, factor = nominal_hz * (1 + SEARCHED), max(MAINS_HZ) / min(MAINS_HZ)
     if (plain_peaks(finder.signal, finder.bin_hz, stated_hz[-1])[0] > stated_hz[0]).any():
         return None  # A shaft shows where it was stated, so the other may be one that it drives.
@@ -86,9 +89,7 @@ def on_other_supply(finder: ShaftFinder, nominal_hz: float) -> Shaft | None:
     def scored(speeds_hz: Floats) -> Floats:
         return finder.scores(speeds_hz, mains_trust=0) + finder.ball_support(speeds_hz)
 
-    others_hz = stated_hz * factor
-    if finder.ball_orders:  # Or a cage's lines, which nothing then explains, could pass for the slower shaft.
-        others_hz = np.append(others_hz, stated_hz / factor)
+    others_hz = np.append(stated_hz * factor, stated_hz / factor)
     hz = float(others_hz[scored(others_hz).argmax()])
     shaft = finder.refined(hz, hz)
     # At the refined speed, since the skirts of loud hum reach beyond where it is set aside.

@@ -97,14 +97,14 @@ def test_a_shaft_on_another_supply_is_found_and_hum_is_not():
     hum = sum(np.sin(2 * np.pi * 60 * n * np.arange(2 * RATE_HZ) / RATE_HZ) for n in range(1, 9))
     noise = np.random.default_rng(0).normal(size=len(hum))
 
-    def found(x, stated_hz, ball_orders=()):
+    def found(x, stated_hz, ball_orders=((0.398, 4.71),)):
         lines = frame_lines(x, RATE_HZ, 1000, stated_hz)
         return on_other_supply(lines.shaft_finder(Hints(ball_orders=ball_orders)), stated_hz)
 
     assert found(Machine(RATE_HZ, 1750).run(2), 1460 / 60).hz == pytest.approx(1750 / 60, rel=0.002)
     slower = Machine(RATE_HZ, 1460).run(2)
-    assert found(slower, 1750 / 60, [(0.398, 4.71)]).hz == pytest.approx(1460 / 60, rel=0.002)
-    assert found(slower, 1750 / 60) is None
+    assert found(slower, 1750 / 60).hz == pytest.approx(1460 / 60, rel=0.002)
+    assert found(slower, 1750 / 60, ball_orders=()) is None
     assert found(hum + noise, 2950 / 60) is None
 
 
